@@ -1,0 +1,1 @@
+"""The simulator: native code through LLVM."""

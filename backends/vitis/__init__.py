@@ -1,0 +1,1 @@
+"""Vitis HLS C++, its C simulation, and board projects."""

@@ -1,0 +1,196 @@
+"""Affine index expressions as immutable Python values.
+
+A variable is any hashable object; in the IR it is a value of type `index`. Ops carry these
+expressions as MLIR affine maps over their operands, and `encoding` translates both ways.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Hashable, Iterable, Mapping
+from dataclasses import dataclass
+from typing import Any, TypeAlias
+
+from hcl.dialect.interval import Interval
+
+Variable: TypeAlias = Any
+
+
+@dataclass(frozen=True, slots=True)
+class FloorDiv:
+    """`dividend // divisor`, with a positive divisor."""
+
+    dividend: Affine
+    divisor: int
+
+
+@dataclass(frozen=True, slots=True)
+class Mod:
+    """`dividend % divisor`, never negative, with a positive divisor."""
+
+    dividend: Affine
+    divisor: int
+
+
+class Affine:
+    """`constant + sum(coefficient * term)`, a term being a variable, a `FloorDiv` or a `Mod`."""
+
+    __slots__ = ("constant", "terms")
+
+    def __init__(self, constant: int = 0, terms: Mapping[Hashable, int] | None = None) -> None:
+        self.constant = constant
+        self.terms: Mapping[Any, int] = {t: c for t, c in terms.items() if c} if terms else {}
+
+    @staticmethod
+    def variable(variable: Variable) -> Affine:
+        return Affine(0, {variable: 1})
+
+    @staticmethod
+    def of(value: Affine | int) -> Affine:
+        return value if isinstance(value, Affine) else Affine(value)
+
+    @property
+    def is_constant(self) -> bool:
+        return not self.terms
+
+    def as_variable(self) -> Variable | None:
+        """The variable that this is, if it is nothing more."""
+        if self.constant == 0 and len(self.terms) == 1:
+            ((term, coefficient),) = self.terms.items()
+            if coefficient == 1 and not isinstance(term, FloorDiv | Mod):
+                return term
+        return None
+
+    def variables(self) -> list[Variable]:
+        """Each variable once, in order of appearance."""
+        found: dict[Variable, None] = {}
+        for term in self.terms:
+            inner = term.dividend.variables() if isinstance(term, FloorDiv | Mod) else [term]
+            found.update(dict.fromkeys(inner))
+        return list(found)
+
+    def __add__(self, other: Affine | int) -> Affine:
+        other = Affine.of(other)
+        terms = dict(self.terms)
+        for term, coefficient in other.terms.items():
+            terms[term] = terms.get(term, 0) + coefficient
+        return Affine(self.constant + other.constant, terms)._without_split_pairs()
+
+    __radd__ = __add__
+
+    def __mul__(self, factor: int) -> Affine:
+        return Affine(self.constant * factor, {t: c * factor for t, c in self.terms.items()})
+
+    __rmul__ = __mul__
+
+    def __neg__(self) -> Affine:
+        return self * -1
+
+    def __sub__(self, other: Affine | int) -> Affine:
+        return self + -other
+
+    def __rsub__(self, other: int) -> Affine:
+        return -self + other
+
+    def __floordiv__(self, divisor: int) -> Affine:
+        whole, rest = self._divide(divisor)
+        if rest.is_constant:
+            return whole + rest.constant // divisor
+        return whole + Affine.variable(FloorDiv(rest, divisor))
+
+    def __mod__(self, divisor: int) -> Affine:
+        _, rest = self._divide(divisor)
+        if rest.is_constant:
+            return Affine(rest.constant % divisor)
+        return Affine.variable(Mod(rest, divisor))
+
+    def ceildiv(self, divisor: int) -> Affine:
+        return (self + (divisor - 1)) // divisor
+
+    def _divide(self, divisor: int) -> tuple[Affine, Affine]:
+        """`whole` and `rest` such that this is `whole * divisor + rest`."""
+        if divisor < 1:
+            raise ValueError(f"an affine divisor must be positive, not {divisor}")
+        whole = {t: c // divisor for t, c in self.terms.items() if c % divisor == 0}
+        rest = {t: c for t, c in self.terms.items() if t not in whole}
+        if self.constant % divisor == 0:
+            return Affine(self.constant // divisor, whole), Affine(0, rest)
+        return Affine(0, whole), Affine(self.constant, rest)
+
+    def _without_split_pairs(self) -> Affine:
+        """Rejoin `n * (x // n) + x % n`, which fusing the halves of a split leaves behind."""
+        for term, coefficient in self.terms.items():
+            if isinstance(term, Mod):
+                partner = FloorDiv(term.dividend, term.divisor)
+                if self.terms.get(partner) == coefficient * term.divisor:
+                    rest = Affine(self.constant, {**self.terms, term: 0, partner: 0})
+                    return rest + term.dividend * coefficient
+        return self
+
+    def map(self, replace: Callable[[Variable], Affine | int]) -> Affine:
+        """This expression with `replace(v)` in place of each variable `v`."""
+        total = Affine(self.constant)
+        for term, coefficient in self.terms.items():
+            if isinstance(term, FloorDiv):
+                part = term.dividend.map(replace) // term.divisor
+            elif isinstance(term, Mod):
+                part = term.dividend.map(replace) % term.divisor
+            else:
+                part = Affine.of(replace(term))
+            total += part * coefficient
+        return total
+
+    def substitute(self, values: Mapping[Variable, Affine | int]) -> Affine:
+        """This expression with the listed variables replaced, all at once."""
+        return self.map(lambda v: values[v] if v in values else Affine.variable(v))
+
+    def span(self, span_of: Callable[[Variable], Interval]) -> Interval:
+        """An interval that holds every value, given one for each variable."""
+        total = Interval.point(self.constant)
+        for term, coefficient in self.terms.items():
+            if isinstance(term, FloorDiv):
+                part = term.dividend.span(span_of) // Interval.point(term.divisor)
+            elif isinstance(term, Mod):
+                part = Interval(0, term.divisor - 1)
+            else:
+                part = span_of(term)
+            total += part * Interval.point(coefficient)
+        return total
+
+    def format(self, name: Callable[[Variable], str], div: str = "//", mod: str = "%") -> str:
+        """Text such as `4 * i + j - 1`, given spellings of floored division and remainder."""
+        pieces: list[tuple[int, str]] = []
+        for term, coefficient in self.terms.items():
+            if isinstance(term, FloorDiv | Mod):
+                text = term.dividend.format(name, div, mod)
+                text = text if term.dividend.as_variable() is not None else f"({text})"
+                text = f"{text} {div if isinstance(term, FloorDiv) else mod} {term.divisor}"
+                text = text if coefficient == 1 else f"({text})"
+            else:
+                text = name(term)
+            scale = abs(coefficient)
+            pieces.append((coefficient, text if scale == 1 else f"{scale} * {text}"))
+        if self.constant or not pieces:
+            pieces.append((self.constant, str(abs(self.constant))))
+        pieces.sort(key=lambda piece: piece[0] < 0)  # `9 - i` rather than `-i + 9`
+        text = " ".join(f"{'-' if sign < 0 else '+'} {piece}" for sign, piece in pieces)
+        return text[2:] if text[0] == "+" else "-" + text[2:]
+
+    def __eq__(self, other: object) -> bool:
+        if isinstance(other, int):
+            other = Affine(other)
+        if not isinstance(other, Affine):
+            return False
+        return self.constant == other.constant and self.terms == other.terms
+
+    def __hash__(self) -> int:
+        if self.is_constant:
+            return hash(self.constant)
+        return hash((self.constant, frozenset(self.terms.items())))
+
+    def __repr__(self) -> str:
+        return f"Affine({self.format(str)})"
+
+
+def variables_of(expressions: Iterable[Affine]) -> list[Variable]:
+    """Each variable of `expressions` once, in order of appearance."""
+    return list(dict.fromkeys(v for expression in expressions for v in expression.variables()))

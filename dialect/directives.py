@@ -1,0 +1,94 @@
+"""What a schedule records on loops, buffers and stages without changing the loop nest.
+
+A directive is a frozen dataclass, kept as a dictionary attribute. Primitives check and write
+directives; lowering and the back ends read them.
+"""
+
+from __future__ import annotations
+
+import dataclasses
+from dataclasses import dataclass
+from typing import ClassVar, Literal, Self
+
+from hcl.dialect import views
+from hcl.dialect.encoding import Value
+from hcl.dialect.views import Operation
+
+
+@dataclass(frozen=True)
+class Directive:
+    """Fields are bools, numbers, strings, tuples of them, or None."""
+
+    key: ClassVar[str]
+
+    @classmethod
+    def all_on(cls, site: Operation | Value) -> list[Self]:
+        return [cls(**fields) for fields in views.attribute(site, cls.key, ())]
+
+    @classmethod
+    def on(cls, site: Operation | Value) -> Self | None:
+        """The directive of this kind on a loop, stage or buffer, if there is one."""
+        return next(iter(cls.all_on(site)), None)
+
+    @classmethod
+    def set_all(cls, site: Operation | Value, directives: list[Self]) -> None:
+        listed = [
+            {name: value for name, value in dataclasses.asdict(each).items() if value is not None}
+            for each in directives
+        ]
+        views.set_attributes(site, {cls.key: listed or None})
+
+    def put_on(self, site: Operation | Value) -> None:
+        """Make this the only directive of its kind on `site`."""
+        self.set_all(site, [self])
+
+
+@dataclass(frozen=True)
+class Pipeline(Directive):
+    """On a loop."""
+
+    key = "hcl.pipeline"
+    interval: int = 1
+    style: Literal["stp", "flp", "frp"] | None = None
+    rewind: bool = False
+
+
+@dataclass(frozen=True)
+class Unroll(Directive):
+    """On a loop. A factor of 0 unrolls it fully."""
+
+    key = "hcl.unroll"
+    factor: int = 0
+
+
+@dataclass(frozen=True)
+class Parallel(Directive):
+    """On a loop that is proved to carry no dependence."""
+
+    key = "hcl.parallel"
+
+
+@dataclass(frozen=True)
+class Independent(Directive):
+    """On a pipelined loop, one for each buffer through which it provably carries no dependence."""
+
+    key = "hcl.independent"
+    buffer: str
+
+
+@dataclass(frozen=True)
+class Banking(Directive):
+    """On a buffer, one for each partitioned dimension. `dim` counts from 1."""
+
+    key = "hcl.partition"
+    dim: int
+    kind: Literal["complete", "block", "cyclic"] = "complete"
+    factor: int | None = None
+
+
+@dataclass(frozen=True)
+class Storage(Directive):
+    """On a buffer: the kind of memory that holds it."""
+
+    key = "hcl.storage"
+    kind: Literal["bram", "uram", "lutram", "rom", "registers"]

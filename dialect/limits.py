@@ -1,0 +1,22 @@
+"""The stated limits. Input past one of them is refused before it costs time or memory."""
+
+MAX_BITS = 2047
+"""The width of a declared type."""
+
+MAX_FRACS = 255
+"""The fraction bits of a declared type."""
+
+MAX_EXPRESSION_BITS = 16_384
+"""The width that the values of an expression may need."""
+
+MAX_RANK = 32
+"""The dimensions of a tensor."""
+
+MAX_ELEMENTS = 2**31 - 1
+"""The elements of a tensor, so that a C++ `int` can count them."""
+
+MAX_NESTING = 96
+"""The loops, conditions, stages and calls open at one time."""
+
+MAX_OPERATIONS = 500_000
+"""The operations of a traced program, Python loops unrolled. This also bounds expression depth."""

@@ -1,0 +1,96 @@
+"""A program in the `hcl` dialect, and the owner of its ops."""
+
+from __future__ import annotations
+
+import io
+from typing import Any
+
+from mlir import ir
+
+from hcl.dialect import views
+from hcl.dialect.definition import Context
+from hcl.dialect.errors import HCLValueError, InternalError
+from hcl.dialect.views import Function, Operation
+
+TOP = "top"
+
+
+class Module:
+    """A `builtin.module` whose entry is the function `top`. Its `str` is MLIR.
+
+    The parameters of `top` are buffers: the kernel's inputs, then its results. Calls are not
+    recursive, and never pass one buffer twice. Stage names are unique in the module, and so are
+    loop names and the names of the buffers that are not parameters of an inner function.
+    """
+
+    def __init__(self, op: Operation) -> None:
+        self.op = op
+
+    @staticmethod
+    def empty() -> Module:
+        """A module without functions, in a context of its own."""
+        return Module.parse("module {}")
+
+    @staticmethod
+    def parse(source: str | bytes) -> Module:
+        """Read MLIR text or bytecode into a context of its own."""
+        context = Context()
+        try:
+            if isinstance(source, str):
+                return Module(ir.Operation.parse(source, context=context).operation)
+            parsed = ir.Module.parse(source, context)
+        except ir.MLIRError as error:
+            raise HCLValueError(f"not a valid hcl module: {error}") from None
+        return Module(parsed.operation.clone(ip=False).operation)
+
+    @property
+    def operation(self) -> Operation:
+        """The op, under the name that MLIR's own modules use."""
+        return self.op
+
+    @property
+    def context(self) -> ir.Context:
+        return self.op.context
+
+    @property
+    def body(self) -> ir.Block:
+        return self.op.regions[0].blocks[0]
+
+    @property
+    def functions(self) -> list[Function]:
+        return [Function(op) for op in views.operations(self.body)]
+
+    @property
+    def top(self) -> Function:
+        return self.function(TOP)
+
+    def function(self, name: str) -> Function:
+        for function in self.functions:
+            if function.name == name:
+                return function
+        raise InternalError(f"the module has no function `{name}`")
+
+    def clone(self) -> Module:
+        """An independent copy in the same context, so constants are shared."""
+        return Module(self.op.clone(ip=False).operation)
+
+    def verify(self, after: str) -> None:
+        """Have MLIR check the module. `after` names the step that is to blame if it fails."""
+        try:
+            self.op.verify()
+        except ir.MLIRError as error:
+            raise InternalError(f"invalid IR after {after}: {error}") from None
+
+    def to_bytes(self) -> bytes:
+        """MLIR bytecode, with constants and source lines."""
+        sink = io.BytesIO()
+        self.op.write_bytecode(sink)
+        return sink.getvalue()
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Module.parse, (self.to_bytes(),)
+
+    def __str__(self) -> str:
+        return str(self.op.get_asm(use_local_scope=True))
+
+    __repr__ = __str__

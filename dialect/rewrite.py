@@ -1,0 +1,158 @@
+"""Changing the IR safely: erasing ops, and copying them under a substitution."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping
+
+from mlir import ir
+
+from hcl.dialect import ops, views
+from hcl.dialect.affine import Affine
+from hcl.dialect.builder import Builder
+from hcl.dialect.encoding import Value, decode_type
+from hcl.dialect.errors import InternalError
+from hcl.dialect.ops import Effect, Predicate
+from hcl.dialect.types import INDEX, Float
+from hcl.dialect.views import Access, Loop, Operation
+
+
+def erase(op: Operation) -> None:
+    """Erase `op`, after which no handle on it or on anything inside it may be touched.
+
+    MLIR aborts the process if a result is still in use, so that is checked first.
+    """
+    if any(is_used(result) for result in op.results):
+        raise InternalError(f"cannot erase `{op.name}`: its result is still used")
+    op.erase()
+
+
+def is_used(value: Value) -> bool:
+    return next(iter(value.uses), None) is not None
+
+
+def replace(op: Operation, value: Value) -> None:
+    """Use `value` in place of the one result of `op`, and erase `op`."""
+    op.result.replace_all_uses_with(value)
+    erase(op)
+
+
+def remove_dead_code(root: Operation) -> None:
+    """Erase the ops within `root` whose results are unused and that can neither act nor fault."""
+    for op in reversed(views.walk(root, *_REMOVABLE)):
+        if not is_used(op.result) and not can_fault(op):
+            op.erase()
+
+
+_REMOVABLE = tuple(op.name for op in ops.OPS.values() if op.effect in (Effect.NONE, Effect.FAULT))
+
+
+def can_fault(op: Operation) -> bool:
+    """Whether an op on numbers might stop the simulation, going by its types and constants."""
+    row = ops.OPS[op.name]
+    if row.effect is not Effect.FAULT:
+        return False
+    first = views.type_of(op.operands[0])
+    if row is ops.CAST:
+        return isinstance(first, Float) and not isinstance(views.type_of(op.result), Float)
+    if isinstance(first, Float):
+        return False
+    constant = views.constant_of(op.operands[1])
+    if row in (ops.SHL, ops.SHR):
+        return views.type_of(op.operands[1]).signed if constant is None else constant < 0
+    if row in (ops.GET_BITS, ops.SET_BITS):
+        field = views.type_of(op.result if row is ops.GET_BITS else op.operands[2])
+        return constant is None or not 0 <= constant <= first.bits - field.bits
+    return not constant
+
+
+class Copier:
+    """Copies ops to a builder's position, substituting indices and values in all their uses.
+
+    `indices` maps a loop counter, or any other `index` value, to an affine expression; `values`
+    maps buffers and numbers. Both grow as ops are copied. A value that neither lists stands for
+    itself. To change what some ops become, override `copy_access`, `copy_loop` or `copy`.
+    """
+
+    def __init__(
+        self,
+        builder: Builder,
+        indices: Mapping[Value, Affine | int] | None = None,
+        values: Mapping[Value, Value] | None = None,
+    ) -> None:
+        self.builder = builder
+        self.indices = dict(indices or {})
+        self.values = dict(values or {})
+
+    def affine(self, expression: Affine) -> Affine:
+        return expression.substitute(self.indices)
+
+    def value(self, original: Value) -> Value:
+        """What stands for `original` in the copy."""
+        if decode_type(original.type) == INDEX:
+            return self.builder.index(self.affine(views.affine_of(original)))
+        return self.values.get(original, original)
+
+    def bind(self, original: Value, copy: Value) -> None:
+        if decode_type(original.type) == INDEX:
+            self.indices[original] = views.affine_of(copy)
+        else:
+            self.values[original] = copy
+
+    def copy_all(self, originals: Iterable[Operation]) -> None:
+        for op in originals:
+            self.copy(op)
+
+    def copy_block(self, source: ir.Block, target: ir.Block) -> None:
+        """Append the ops of `source` to `target`, and have it yield what `source` does."""
+        with self.builder.inside(target):
+            self.copy_all(views.operations(source))
+            yielded = [self.value(operand) for operand in views.terminator(source).operands]
+        if yielded:
+            self.builder.finish(target, yielded)
+
+    def copy(self, op: Operation) -> None:
+        self.builder.location = op.location
+        name = op.name
+        if name == ops.INDEX.name:
+            return  # `value` rebuilds it wherever it is still needed
+        if name in (ops.LOAD.name, ops.STORE.name):
+            access = Access(op)
+            self.copy_access(access, [self.affine(index) for index in access.indices])
+        elif name == ops.INDEX_CMP.name:
+            lhs, rhs = map(self.affine, views.indices_of(op))
+            predicate = Predicate(views.attribute(op, "predicate"))
+            self.bind(op.result, self.builder.compare_indices(predicate, lhs, rhs))
+        elif name in views.FOR_OPS:
+            self.copy_loop(Loop(op))
+        else:
+            self._copy_generic(op)
+
+    def copy_access(self, access: Access, indices: list[Affine]) -> None:
+        """Copy a load or a store, whose subscripts in the copy are `indices`."""
+        self.redirect(access, self.value(access.buffer.value), indices)
+
+    def redirect(self, access: Access, buffer: Value, indices: list[Affine]) -> None:
+        """Copy a load or a store as one of `buffer[indices]`."""
+        kept = views.hcl_attributes(access.op)
+        if access.is_store:
+            self.builder.store(self.value(access.value), buffer, indices, kept)
+        else:
+            self.bind(access.value, self.builder.load(buffer, indices, kept))
+
+    def copy_loop(self, loop: Loop) -> None:
+        lower, upper = ([self.affine(each) for each in side] for side in (loop.lower, loop.upper))
+        copy = self.builder.loop(loop.name, lower, upper, views.hcl_attributes(loop.op))
+        self.bind(loop.counter, copy.counter)
+        self.copy_block(loop.body, copy.body)
+
+    def _copy_generic(self, op: Operation) -> None:
+        operands = [self.value(operand) for operand in op.operands]
+        results = [decode_type(result.type) for result in op.results]
+        copy = self.builder.create(
+            op.name, operands, results, views.attributes(op), len(op.regions)
+        )
+        for position, source in enumerate(views.blocks(op)):
+            target = self.builder.add_block(copy, position, views.terminator(source).name)
+            self.copy_block(source, target)
+        for original, result in zip(op.results, copy.results, strict=True):
+            self.bind(original, result)

@@ -1,0 +1,47 @@
+"""The user's own source lines."""
+
+from __future__ import annotations
+
+import linecache
+import os
+import re
+import sys
+from dataclasses import dataclass
+from types import FrameType
+
+# Frames of these packages stand between the user's code and ours.
+_NOT_THE_USER = frozenset({"hcl", "heterocl", "hcl_mlir", "contextlib", "functools", "dataclasses"})
+_NOTEBOOK_CELL = re.compile(r"ipykernel_\d+[/\\]\d+\.py$|^<ipython-input-")
+
+
+@dataclass(frozen=True, slots=True)
+class SourceLine:
+    """One line of the user's program."""
+
+    file: str
+    number: int
+
+    @property
+    def place(self) -> str:
+        """Where the line is, in short: `blur.py:21`, or `cell:3` in a notebook."""
+        name = "cell" if _NOTEBOOK_CELL.search(self.file) else os.path.basename(self.file)
+        return f"{name}:{self.number}"
+
+    @property
+    def text(self) -> str:
+        return linecache.getline(self.file, self.number).strip()
+
+    def __str__(self) -> str:
+        return f"{self.place} | {self.text}" if self.text else self.place
+
+
+def user_line() -> SourceLine:
+    """The line that called into the package: the first frame whose module is outside it."""
+    frame: FrameType = sys._getframe(1)
+    while frame.f_back is not None and _is_ours(frame):
+        frame = frame.f_back
+    return SourceLine(frame.f_code.co_filename, frame.f_lineno)
+
+
+def _is_ours(frame: FrameType) -> bool:
+    return str(frame.f_globals.get("__name__")).partition(".")[0] in _NOT_THE_USER

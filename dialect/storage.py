@@ -1,0 +1,195 @@
+"""How elements lie in memory, and the one exact conversion between host numbers and that layout.
+
+Host arrays, constants and both simulators share the layout. An integer or fixed-point element is
+its raw integer, sign-extended into the narrowest of 1, 2, 4 or 8 bytes. A wider one is a run of
+64-bit words, lowest first, which NumPy sees as one more axis. A float is itself.
+"""
+
+from __future__ import annotations
+
+import math
+import numbers
+from decimal import Decimal
+from fractions import Fraction
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+from hcl.dialect.errors import DTypeError, HCLValueError
+from hcl.dialect.modes import Overflow, Rounding, kept_range, requantize
+from hcl.dialect.types import Float, Type, ir_type, rounding_into
+
+Data: TypeAlias = NDArray[Any]
+
+
+def words(dtype: Type) -> int:
+    """The 64-bit words of one element; 1 for any type of at most 64 bits."""
+    return -(-ir_type(dtype).bits // 64)
+
+
+def numpy_type(dtype: Type) -> np.dtype[Any]:
+    """The NumPy type of an element, or of one word of it."""
+    stored = ir_type(dtype)
+    if isinstance(stored, Float):
+        return np.dtype(f"f{stored.bits // 8}")
+    if stored.bits > 64:
+        return np.dtype(np.uint64)
+    size = next(size for size in (1, 2, 4, 8) if stored.bits <= 8 * size)
+    return np.dtype(f"{'i' if stored.signed else 'u'}{size}")
+
+
+def element_bytes(dtype: Type) -> int:
+    return numpy_type(dtype).itemsize * words(dtype)
+
+
+def storage_shape(shape: tuple[int, ...], dtype: Type) -> tuple[int, ...]:
+    return shape if words(dtype) == 1 else (*shape, words(dtype))
+
+
+def zeros(shape: tuple[int, ...], dtype: Type) -> Data:
+    return np.zeros(storage_shape(shape, dtype), numpy_type(dtype))
+
+
+def exact_array(values: object, what: str) -> Data:
+    """`values` as a NumPy array, with no bit lost. `what` names them in errors."""
+    try:
+        array = np.asarray(values)
+        if array.dtype.kind == "f" and isinstance(values, list | tuple):
+            # NumPy makes floats of a list that mixes large integers with floats or with negatives.
+            with np.errstate(all="ignore"):
+                if array.size and not np.abs(array).max() < 2.0 ** np.finfo(array.dtype).nmant:
+                    array = np.asarray(values, dtype=object)
+    except (ValueError, TypeError) as error:
+        raise HCLValueError(f"{what} is not a rectangular array of numbers: {error}") from None
+    if array.dtype.kind == "O":
+        for item in array.flat:
+            if not isinstance(item, numbers.Real | Decimal | np.bool_):
+                raise DTypeError(f"{what} holds a {type(item).__name__}, not a real number")
+    elif array.dtype.kind not in "biuf":
+        raise DTypeError(f"{what} holds {array.dtype.name} values, not real numbers")
+    return array
+
+
+def encode(values: object, dtype: Type, what: str = "the array") -> Data:
+    """Convert host numbers to a new array in the layout of `dtype`, by that type's modes."""
+    array = exact_array(values, what)
+    flat = array.reshape(-1)
+    native = flat.dtype.kind != "O" and flat.dtype.itemsize <= 8
+    if isinstance(dtype, Float):
+        if not native:
+            flat = np.array([nearest_float(item, dtype) for item in flat], np.float64)
+        with np.errstate(over="ignore"):
+            return flat.astype(numpy_type(dtype)).reshape(array.shape)
+    stored = _encode_natively(flat, dtype) if native and words(dtype) == 1 else None
+    if stored is None:
+        stored = pack([quantize(item, dtype, what) for item in flat], dtype)
+    return stored.reshape(storage_shape(array.shape, dtype))
+
+
+def quantize(value: Any, dtype: Type, what: str = "the value") -> int:
+    """The raw integer that one host number becomes in an integer or fixed-point type."""
+    try:
+        exact = _fraction(value)
+    except (ValueError, OverflowError):
+        raise HCLValueError(
+            f"{what} holds {value}, which {dtype} cannot represent",
+            hint="replace NaN and infinity first, for example with numpy.nan_to_num",
+        ) from None
+    stored = ir_type(dtype)
+    # Two more bits decide any rounding: the half, and whether anything lies below it.
+    halves, rest = divmod(exact.numerator << (stored.fracs + 1), exact.denominator)
+    rounding = rounding_into(dtype, from_float=True)
+    sticky = 2 * halves + (rest != 0)
+    return requantize(sticky, 2, stored.bits, stored.signed, rounding, dtype.overflow)
+
+
+def nearest_float(value: Any, dtype: Float) -> float:
+    """The float of type `dtype` that is nearest to one host number, rounded once."""
+    try:
+        exact = _fraction(value)
+    except (ValueError, OverflowError):
+        return float(value)
+    if not exact:
+        return float(value)
+    size = abs(exact)
+    exponent = size.numerator.bit_length() - size.denominator.bit_length()
+    exponent -= size < Fraction(2) ** exponent
+    greatest = 2 ** (dtype.exponent - 1) - 1
+    step = Fraction(2) ** (max(exponent, 1 - greatest) - dtype.fracs)
+    rounded = round(size / step) * step
+    magnitude = float(rounded) if rounded < 2 ** (greatest + 1) else math.inf
+    return -magnitude if exact < 0 else magnitude
+
+
+def _fraction(value: Any) -> Fraction:
+    if isinstance(value, numbers.Integral | np.bool_):
+        return Fraction(int(value))
+    return Fraction(*value.as_integer_ratio())
+
+
+def _encode_natively(flat: Data, dtype: Type) -> Data | None:
+    """Convert with NumPy's own arithmetic, or give None where that would not be exact."""
+    stored = ir_type(dtype)
+    if dtype.overflow is Overflow.WRAP_SM:
+        return None
+    if flat.dtype.kind == "f":
+        with np.errstate(over="ignore"):
+            scaled = np.multiply(flat, 2.0**stored.fracs, dtype=np.float64)
+        if not (scaled.min(initial=0) > -(2.0**62) and scaled.max(initial=0) < 2.0**62):
+            return None
+        raw = _round(scaled, rounding_into(dtype, from_float=True))
+    elif dtype.overflow is Overflow.WRAP and stored.fracs < 64:
+        raw = flat.astype(np.int64)
+        raw <<= stored.fracs
+    elif max(-int(flat.min(initial=0)), int(flat.max(initial=0))) << stored.fracs < 2**62:
+        raw = flat.astype(np.int64) << min(stored.fracs, 63)
+    else:
+        return None
+    if dtype.overflow is not Overflow.WRAP:
+        lowest, highest = kept_range(stored.bits, stored.signed, dtype.overflow)
+        kept = np.clip(raw, max(lowest, -(2**62)), min(highest, 2**62))
+        raw = np.where(kept == raw, raw, 0) if dtype.overflow is Overflow.SAT_ZERO else kept
+    narrow = raw.astype(numpy_type(stored), copy=False)
+    if spare := 8 * narrow.itemsize - stored.bits:
+        narrow <<= spare
+        narrow >>= spare
+    return narrow
+
+
+def _round(scaled: Data, rounding: Rounding) -> Data:
+    if rounding is Rounding.TRN_ZERO:
+        return scaled.astype(np.int64)
+    if rounding is Rounding.TRN:
+        return np.floor(scaled).astype(np.int64)
+    nearest = np.rint(scaled)
+    if rounding is not Rounding.RND_CONV:
+        ties = np.abs(scaled - nearest) == 0.5
+        tied = scaled[ties]
+        up = {
+            Rounding.RND: True,
+            Rounding.RND_MIN_INF: False,
+            Rounding.RND_ZERO: tied < 0,
+            Rounding.RND_INF: tied > 0,
+        }[rounding]
+        nearest[ties] = np.floor(tied) + up
+    return nearest.astype(np.int64)
+
+
+def pack(raws: list[int], dtype: Type) -> Data:
+    """Raw integers, each within the range of `dtype`, as a flat array in its layout."""
+    if words(dtype) == 1:
+        return np.array(raws, numpy_type(dtype))
+    size = element_bytes(dtype)
+    joined = b"".join(raw.to_bytes(size, "little", signed=dtype.signed) for raw in raws)
+    return np.frombuffer(joined, "<u8").astype(np.uint64).reshape(len(raws), words(dtype))
+
+
+def unpack(data: Data, dtype: Type) -> Data:
+    """The raw values of stored data: itself, or Python integers for a type of over 64 bits."""
+    if words(dtype) == 1:
+        return data
+    rows = np.ascontiguousarray(data, "<u8").reshape(-1, words(dtype))
+    raws = np.empty(len(rows), dtype=object)
+    raws[:] = [int.from_bytes(row.tobytes(), "little", signed=dtype.signed) for row in rows]
+    return raws.reshape(data.shape[:-1])

@@ -1,0 +1,1 @@
+"""Traced values, statements and the tracer."""

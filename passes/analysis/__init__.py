@@ -1,0 +1,1 @@
+"""What a module does: loops, accesses, dependences and value ranges."""

@@ -1,0 +1,1 @@
+"""The passes between a scheduled module and a back end."""

@@ -1,0 +1,1 @@
+"""Schedule primitives: checked rewrites, one to a file."""
