@@ -18,7 +18,7 @@ from numpy.typing import NDArray
 
 from hcl.dialect.errors import DTypeError, HCLValueError
 from hcl.dialect.modes import Overflow, Rounding, kept_range, requantize
-from hcl.dialect.types import Float, Type, ir_type, rounding_into
+from hcl.dialect.types import FixedPoint, Float, Type, ir_type, rounding_into
 
 Data: TypeAlias = NDArray[Any]
 
@@ -69,6 +69,13 @@ def exact_array(values: object, what: str) -> Data:
     elif array.dtype.kind not in "biuf":
         raise DTypeError(f"{what} holds {array.dtype.name} values, not real numbers")
     return array
+
+
+def holds_integers(array: Data) -> bool:
+    """Whether every element of an `exact_array` is an integer by its type."""
+    if array.dtype.kind == "O":
+        return all(isinstance(item, numbers.Integral | np.bool_) for item in array.flat)
+    return array.dtype.kind != "f" or not array.size
 
 
 def encode(values: object, dtype: Type, what: str = "the array") -> Data:
@@ -193,3 +200,41 @@ def unpack(data: Data, dtype: Type) -> Data:
     raws = np.empty(len(rows), dtype=object)
     raws[:] = [int.from_bytes(row.tobytes(), "little", signed=dtype.signed) for row in rows]
     return raws.reshape(data.shape[:-1])
+
+
+def decode(data: Data, dtype: Type) -> Data:
+    """The exact values of stored data, in a new array of `int64`, `uint64` or `float64`.
+
+    Integers of over 64 bits become Python integers. If `float64` would lose a bit of any
+    fixed-point value, all become `Fraction`s.
+    """
+    stored = ir_type(dtype)
+    if isinstance(stored, Float):
+        return data.astype(np.float64)
+    raws = unpack(data, stored)
+    if not isinstance(stored, FixedPoint):
+        return raws if stored.bits > 64 else raws.astype(np.int64 if stored.signed else np.uint64)
+    if stored.bits - stored.signed > 53 and not _are_doubles(raws):
+        exact = [Fraction(raw, 1 << stored.fracs) for raw in raws.reshape(-1).tolist()]
+        return np.array(exact, object).reshape(raws.shape)
+    values = raws.astype(np.float64)
+    values *= 2.0**-stored.fracs
+    return values
+
+
+def decode_into(target: Data, data: Data, dtype: Type) -> None:
+    """Write the values of stored data to an array of their number, whose type can hold them."""
+    if isinstance(dtype, FixedPoint) and target.dtype.kind != "O":
+        data = unpack(data, dtype).reshape(target.shape)
+        target[...] = np.ldexp(data.astype(target.dtype), -dtype.fracs) if dtype.fracs else data
+    else:
+        target[...] = decode(data, dtype).reshape(target.shape)
+
+
+def _are_doubles(raws: Data) -> bool:
+    """Whether `float64` holds each of these integers exactly."""
+    if raws.dtype.kind == "O":
+        return all(raw.bit_length() < 1024 and float(raw) == raw for raw in raws.flat)
+    sizes = np.abs(raws.reshape(-1)).astype(np.uint64)
+    lowest_bits = sizes & -sizes
+    return bool(np.all(sizes >> 53 < np.maximum(lowest_bits, 1)))

@@ -1,0 +1,1 @@
+"""Host arrays, and the rules by which a built function is called."""

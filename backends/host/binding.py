@@ -1,0 +1,196 @@
+"""How one value of the caller's becomes a kernel's buffer, and how writes come back to it."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from hcl.backends.host import memory
+from hcl.backends.host.array import Array, host_type, layout_of
+from hcl.dialect import storage
+from hcl.dialect.errors import APIError, APIWarning, ArgumentTypeError
+from hcl.dialect.signature import Argument
+from hcl.dialect.storage import Data
+from hcl.dialect.types import FixedPoint, Float, Type, ir_type, is_integer, spelling
+from hcl.dialect.views import Direction
+
+
+@dataclass(slots=True)
+class Binding:
+    """One argument of one call."""
+
+    buffer: Data
+    """What the kernel works on."""
+
+    source: Data | list[Any] | None = None
+    """The caller's memory, where another argument could share it."""
+
+    borrowed: bool = False
+    """Whether `buffer` is the caller's memory itself."""
+
+    write_back: Callable[[], None] | None = None
+
+
+class Parameter:
+    """An argument of the signature, with all that can be worked out before a call."""
+
+    def __init__(self, argument: Argument) -> None:
+        self.name = argument.name
+        self.shape = tuple(map(int, argument.shape))
+        self.dtype = host_type(argument.dtype)
+        self.read = argument.direction != Direction.OUT
+        self.written = argument.direction != Direction.IN
+        self.layout = layout_of(self.shape, self.dtype)
+        self._what = f"argument `{self.name}`"
+        self._storage_shape = storage.storage_shape(self.shape, self.dtype)
+        self._twin = _numpy_twin(self.dtype)
+
+    def bind(self, value: object) -> Binding:
+        """Check `value`, and give the buffer for it. Nothing of the caller's changes yet."""
+        if isinstance(value, Array):
+            return self._bind_array(value)
+        given = storage.exact_array(value, self._what)
+        # An empty list cannot show the extents that follow its zero.
+        empty = isinstance(value, list | tuple) and not given.size
+        if not (self._fits(given.shape) or (empty and given.shape == self.shape[: given.ndim])):
+            raise self._wrong_shape(given.shape)
+        if isinstance(value, np.ndarray):
+            return self._bind_numpy(given)
+        if not self.written:
+            return Binding(self._convert(given))
+        if not _is_nested_list(value, given.ndim):
+            raise APIError(
+                f"the kernel writes {self._what}, and this {type(value).__name__} cannot take that",
+                hint="pass an array from hcl.asarray, a NumPy array or a list",
+            )
+        assert isinstance(value, list)
+        buffer = self._convert(given)
+
+        def write_back() -> None:
+            value[:] = storage.decode(buffer, self.dtype).reshape(given.shape).tolist()
+
+        return Binding(buffer, value, write_back=write_back)
+
+    def _bind_array(self, array: Array) -> Binding:
+        if array.layout == self.layout:
+            return Binding(array.storage, array.storage, borrowed=True)
+        same_type = spelling(array.dtype) == spelling(self.dtype)
+        if not (same_type or _interchangeable(array.dtype, self.dtype)):
+            raise ArgumentTypeError(
+                f"{self._what} takes {self.dtype}, and this array holds {array.dtype}",
+                hint=f"convert it with hcl.asarray(array, hcl.{self.dtype})",
+            )
+        held = array.storage
+        if self._fits(array.shape):
+            held = held.reshape(storage.storage_shape(self.shape, array.dtype))
+            if same_type:
+                return Binding(held, held, borrowed=True)
+            corner: tuple[Any, ...] = (...,)
+        else:
+            corner = self._corner(array.shape)
+        buffer = memory.allocate(self.shape, self.dtype)
+        buffer[corner] = _retype(held, array.dtype, self.dtype)
+
+        def write_back() -> None:
+            held[...] = _retype(buffer[corner], self.dtype, array.dtype)
+
+        return Binding(buffer, held, write_back=write_back if self.written else None)
+
+    def _corner(self, shape: tuple[int, ...]) -> tuple[slice, ...]:
+        """Where an array that is too small lies within the parameter."""
+        if len(shape) != len(self.shape) or any(map(int.__gt__, shape, self.shape)):
+            raise self._wrong_shape(shape)
+        APIWarning(
+            f"{self._what} has shape {self.shape}, so this array of {shape} is padded with zeros"
+        ).warn()
+        return tuple(slice(extent) for extent in shape)
+
+    def _bind_numpy(self, given: Data) -> Binding:
+        if self._twin is not None and given.dtype == self._twin and given.flags.carray:
+            return Binding(given.reshape(self.shape), given, borrowed=True)
+        if not self.written:
+            return Binding(self._convert(given))
+        self._check_target(given)
+        buffer = self._convert(given)
+
+        def write_back() -> None:
+            storage.decode_into(given, buffer, self.dtype)
+
+        return Binding(buffer, given, write_back=write_back)
+
+    def _check_target(self, target: Data) -> None:
+        if not target.flags.writeable or memory.overlaps_itself(target):
+            flaw = "has elements that share memory" if target.flags.writeable else "is read-only"
+            raise APIError(
+                f"the kernel writes {self._what}, and this array {flaw}", hint="pass a copy of it"
+            )
+        if not _holds(target.dtype, self.dtype):
+            enough = next(
+                name
+                for name in ("int64", "uint64", "float64", "object")
+                if _holds(np.dtype(name), self.dtype)
+            )
+            raise ArgumentTypeError(
+                f"the kernel writes {self.dtype} to {self._what}, "
+                f"and an array of {target.dtype.name} cannot hold every such value",
+                hint=f"pass an array of {enough}, or one from hcl.asarray",
+            )
+
+    def _convert(self, given: Data) -> Data:
+        if not self.read:
+            return memory.allocate(self.shape, self.dtype)
+        return storage.encode(given, self.dtype, self._what).reshape(self._storage_shape)
+
+    def _fits(self, shape: tuple[int, ...]) -> bool:
+        """Whether `shape` is the parameter's. Rank 0 and one element stand for each other."""
+        if shape and self.shape:
+            return shape == self.shape
+        return math.prod(shape) == math.prod(self.shape)
+
+    def _wrong_shape(self, shape: tuple[int, ...]) -> APIError:
+        given = f"shape {shape}" if shape else "a single number"
+        return APIError(f"{self._what} has shape {self.shape}, and was given {given}")
+
+
+def _numpy_twin(dtype: Type) -> np.dtype[Any] | None:
+    """The NumPy type with the same values in the same bits, if there is one."""
+    element = storage.numpy_type(dtype)
+    stored = ir_type(dtype)
+    if stored.bits != 8 * element.itemsize:
+        return None
+    if isinstance(dtype, FixedPoint):  # fraction bits scale a value, and a mode may change it
+        return None
+    return element
+
+
+def _interchangeable(first: Type, second: Type) -> bool:
+    return is_integer(first) and is_integer(second) and first.bits == second.bits
+
+
+def _retype(data: Data, source: Type, target: Type) -> Data:
+    return data if source == target else storage.encode(storage.unpack(data, source), target)
+
+
+def _holds(element: np.dtype[Any], dtype: Type) -> bool:
+    """Whether a NumPy type has every value of `dtype`."""
+    dtype = ir_type(dtype)
+    if element.kind == "O":
+        return True
+    if isinstance(dtype, Float):
+        return element.kind == "f" and 8 * element.itemsize >= dtype.bits
+    digits = dtype.bits - dtype.signed
+    if element.kind == "f":
+        info = np.finfo(element)
+        return digits <= info.nmant + 1 and dtype.fracs <= info.nmant - info.minexp
+    room = 1 if element.kind == "b" else 8 * element.itemsize - (element.kind == "i")
+    return not dtype.fracs and digits <= room and (element.kind == "i" or not dtype.signed)
+
+
+def _is_nested_list(value: object, rank: int) -> bool:
+    if not isinstance(value, list):
+        return False
+    return rank == 1 or all(_is_nested_list(row, rank - 1) for row in value)
