@@ -1,0 +1,42 @@
+# Paths here are relative, so the checkout may lie in a folder whose name has spaces.
+PYTHON ?= python3
+VENV ?= .venv
+BIN := $(VENV)/bin
+
+.PHONY: demo test lint bench wheel-check clean
+
+# Simulate the example, compare it with NumPy and write its C++ under build/.
+demo: $(VENV)/.installed
+	$(BIN)/python examples/convolution.py
+
+# ARGS go to pytest: make test ARGS="tests/dialect -x"
+test: $(VENV)/.installed-dev
+	$(BIN)/python -m pytest --numprocesses=auto $(ARGS)
+
+lint: $(VENV)/.installed-dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+# ARGS go to the benchmark: make bench ARGS="fir gemm"
+bench: $(VENV)/.installed-bench
+	$(BIN)/python -m benchmarks $(ARGS)
+
+# Install from a wheel and from a git URL, and run the example outside the checkout.
+wheel-check: $(VENV)/.installed-dev
+	$(BIN)/python .ci/check_install.py
+
+clean:
+	rm -rf build dist .mypy_cache .pytest_cache .ruff_cache .import_linter_cache
+
+$(VENV)/pyvenv.cfg:
+	$(PYTHON) -m venv $(VENV)
+
+$(VENV)/.installed: pyproject.toml | $(VENV)/pyvenv.cfg
+	$(BIN)/python -m pip install --quiet --disable-pip-version-check --editable .
+	touch $@
+
+$(VENV)/.installed-%: pyproject.toml | $(VENV)/pyvenv.cfg
+	$(BIN)/python -m pip install --quiet --disable-pip-version-check --editable ".[$*]"
+	touch $@

@@ -1,0 +1,36 @@
+import os
+import subprocess
+import sys
+import tempfile
+
+import pytest
+
+
+def pytest_configure(config):
+    """Keep compiled code out of the user's cache. Workers inherit the folder and share it."""
+    if hasattr(config, "workerinput"):
+        return
+    folder = tempfile.TemporaryDirectory(prefix="hcl-test-cache-")
+    environment = pytest.MonkeyPatch()
+    environment.setenv("HCL_CACHE_DIR", folder.name)
+    config.add_cleanup(folder.cleanup)
+    config.add_cleanup(environment.undo)
+
+
+@pytest.fixture
+def run_python(pytestconfig, tmp_path):
+    """Run a new interpreter on this checkout, in `tmp_path`. It must succeed; gives its output."""
+
+    def run(*arguments):
+        done = subprocess.run(
+            [sys.executable, *arguments],
+            cwd=tmp_path,
+            env=os.environ | {"PYTHONPATH": str(pytestconfig.rootpath), "MPLBACKEND": "Agg"},
+            capture_output=True,
+            text=True,
+            timeout=600,
+        )
+        assert done.returncode == 0, done.stderr
+        return done.stdout
+
+    return run

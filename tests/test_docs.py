@@ -1,0 +1,38 @@
+"""Each page's Python blocks run, top to bottom, as one program."""
+
+import re
+import textwrap
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).parents[1]
+BLOCK = re.compile(r"^ *```python\n(.*?)^ *```$", re.MULTILINE | re.DOTALL)
+
+
+def program_of(page):
+    """The page's code, each line where the page has it, so that errors name the right one."""
+    program = ""
+    for block in BLOCK.finditer(page):
+        program += "\n" * (page.count("\n", 0, block.start(1)) - program.count("\n"))
+        program += textwrap.dedent(block[1])
+    return program
+
+
+PROGRAMS = {
+    path.name: program
+    for path in [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+    if (program := program_of(path.read_text(encoding="utf-8")))
+}
+
+
+@pytest.mark.parametrize("page", PROGRAMS)
+def test_the_page_runs(page, tmp_path, run_python):
+    script = tmp_path / f"{page}.py"
+    script.write_text(PROGRAMS[page], encoding="utf-8")
+    run_python(script)
+
+
+def test_only_python_blocks_are_taken_and_they_keep_their_lines():
+    page = "Hi\n```python\na = 1\n```\n```text\nno\n```\n- item\n  ```python\n  b = a\n  ```\n"
+    assert program_of(page) == "\n\na = 1\n" + "\n" * 6 + "b = a\n"
