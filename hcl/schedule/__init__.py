@@ -1,0 +1,18 @@
+"""Schedules and their handles.
+
+A primitive is a rewrite in `passes/schedule/<primitive>.py` and a thin, documented method here, on
+a class in `loops`, `memory` or `stages` from which `Stage` or `Schedule` inherits. The method turns
+handles into names, and does all else in a transaction:
+
+    def unroll(self, var: AxisLike, factor: int = 0) -> None:
+        name = self._axis_name(var)
+        with self._transaction("unroll", name, factor=factor) as draft:
+            unroll(draft, draft.loop(self.name, name), factor)
+
+No op may outlive the transaction. Every primitive takes a name wherever it takes a handle, which
+is how `history` prints it.
+"""
+
+from hcl.schedule.schedule import Schedule, Stage
+
+__all__ = ["Schedule", "Stage"]

@@ -1,0 +1,117 @@
+"""What every primitive stands on: a schedule's state, its transaction, and handles as names."""
+
+from __future__ import annotations
+
+import numbers
+from collections.abc import Iterator, Mapping
+from contextlib import AbstractContextManager, contextmanager
+from dataclasses import dataclass, field
+from typing import TypeAlias
+
+from hcl.dialect.errors import ScheduleError
+from hcl.dialect.module import Module
+from hcl.dialect.source import user_line
+from hcl.dialect.types import Type
+from hcl.lang.emit import build_module
+from hcl.lang.expr import ReduceAxis
+from hcl.lang.handles import Axis
+from hcl.lang.trace import Trace
+from hcl.passes.schedule.draft import Draft, Name, Removal, listing, names_in
+from hcl.passes.schedule.legality import require_parallel_loops
+from hcl.schedule.history import History, Step, spelled
+
+AxisLike: TypeAlias = Axis | ReduceAxis | int | str
+
+
+@dataclass(frozen=True)
+class State:
+    """All that a primitive changes. It is replaced whole, so keeping one is a way to roll back."""
+
+    module: Module
+    history: History = field(default_factory=History)
+    removed: Mapping[Name, Removal] = field(default_factory=dict)
+
+
+def name_of(handle: object, what: str) -> str:
+    """The name of a tensor, stage or buffer, given as its handle or as the name itself."""
+    name = handle if isinstance(handle, str) else getattr(handle, "name", None)
+    if not isinstance(name, str) or isinstance(handle, Axis | ReduceAxis):
+        raise ScheduleError(f"expected a {what} or its name, not {type(handle).__name__}")
+    return name
+
+
+class ScheduleCore:
+    """The base of the classes that give `Schedule` its primitives."""
+
+    def __init__(
+        self, trace: Trace, retyped: Mapping[str, Type] | None = None, name: str = ""
+    ) -> None:
+        self.trace = trace
+        self.retyped = dict(retyped or {})
+        self.name = name
+        self._state = State(build_module(trace, self.retyped))
+
+    @property
+    def module(self) -> Module:
+        """The program as scheduled so far. A primitive replaces it, and never changes it."""
+        return self._state.module
+
+    @property
+    def history(self) -> History:
+        """The primitives applied so far. They print as Python that applies them again."""
+        return self._state.history
+
+    def _transaction(
+        self, primitive: str, /, *arguments: object, **options: object
+    ) -> AbstractContextManager[Draft]:
+        """A draft that is adopted if the `with` block succeeds. The arguments go in the history."""
+        return self._attempt(Step(primitive, None, spelled(arguments, options), user_line()))
+
+    @contextmanager
+    def _attempt(self, step: Step) -> Iterator[Draft]:
+        before = self._state
+        draft = Draft(before.module.clone(), step.primitive, before.removed)
+        yield draft
+        draft.module.verify(after=step.primitive)
+        require_parallel_loops(draft)
+        gone = set(names_in(before.module)) - set(names_in(draft.module))
+        removed = {**before.removed, **dict.fromkeys(gone, Removal(step.primitive, step.line))}
+        self._state = State(draft.module, History((*before.history, step)), removed)
+
+    def _axis_name(self, stage: str, axis: AxisLike) -> str:
+        """The name of the loop that `axis` stands for in `stage`. `Draft.loop` finds the loop."""
+        if isinstance(axis, Axis | str):
+            return axis if isinstance(axis, str) else axis.name
+        original = self.trace.axes.get(stage, ())
+        hint = f"the original axes of `{stage}` are: {listing(a.name for a in original) or 'none'}"
+        if isinstance(axis, ReduceAxis):
+            matches = [each.name for each in original if each.variable == axis.name]
+            if len(matches) != 1:
+                count = "several loops" if matches else "no loop"
+                raise ScheduleError(f"`{stage}` has {count} over `{axis.name}`", hint=hint)
+            return matches[0]
+        if not isinstance(axis, numbers.Integral) or isinstance(axis, bool):
+            raise ScheduleError(
+                f"expected an axis, its position or its name, not {type(axis).__name__}", hint=hint
+            )
+        if not -len(original) <= int(axis) < len(original):
+            raise ScheduleError(f"`{stage}` has no axis {axis}", hint=hint)
+        return original[int(axis)].name
+
+
+class StageCore:
+    """The base of the classes that give `Stage` its primitives."""
+
+    def __init__(self, schedule: ScheduleCore, name: str) -> None:
+        self.schedule = schedule
+        self.name = name
+
+    def _transaction(
+        self, primitive: str, /, *arguments: object, **options: object
+    ) -> AbstractContextManager[Draft]:
+        """As `ScheduleCore._transaction`, for a primitive of this stage."""
+        step = Step(primitive, self.name, spelled(arguments, options), user_line())
+        return self.schedule._attempt(step)
+
+    def _axis_name(self, axis: AxisLike) -> str:
+        return self.schedule._axis_name(self.name, axis)

@@ -1,0 +1,95 @@
+"""`Schedule` and `Stage`, as users meet them."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+from typing import Any, Self
+
+from hcl.dialect import views
+from hcl.dialect.encoding import Value
+from hcl.dialect.errors import HCLValueError
+from hcl.dialect.module import Module
+from hcl.lang.handles import Axis
+from hcl.passes.schedule.draft import Draft
+from hcl.passes.schedule.legality import reassociated
+from hcl.schedule.core import name_of
+from hcl.schedule.memory import MemoryPrimitives
+from hcl.schedule.stages import GroupPrimitives, StagePrimitives
+
+_PICKLE_VERSION = 1
+
+
+class Stage(StagePrimitives):
+    """One stage of a schedule, as `s[B]` gives it. It holds the stage's name, and no op."""
+
+    @property
+    def axis(self) -> list[Axis]:
+        """The stage's original axes, which integers index whatever has become of them."""
+        return list(self.schedule.trace.axes.get(self.name, ()))
+
+    def __repr__(self) -> str:
+        return f"Stage({self.name!r})"
+
+
+@dataclass(frozen=True)
+class TopFunction:
+    """The function `top`, which prints as MLIR. It keeps its module alive."""
+
+    module: Module
+
+    @property
+    def operation(self) -> views.Operation:
+        return self.module.top.op
+
+    @property
+    def arguments(self) -> list[Value]:
+        return self.module.top.parameters
+
+    def __repr__(self) -> str:
+        return str(self.operation.get_asm(use_local_scope=True))
+
+
+class Schedule(MemoryPrimitives, GroupPrimitives):
+    """A program, and how it is to run. A primitive either succeeds or leaves it as it was."""
+
+    def __getitem__(self, stage: object) -> Stage:
+        """The stage that computes a tensor, or that has a handle's name."""
+        name = name_of(stage, "stage")
+        Draft(self.module, "schedule", self._state.removed).stage(name)
+        return Stage(self, name)
+
+    @property
+    def reassociated(self) -> tuple[str, ...]:
+        """The accumulators whose bits may have changed, by leave of `reassociate=True`."""
+        return reassociated(self.module)
+
+    @property
+    def top_func(self) -> TopFunction:
+        return TopFunction(self.module)
+
+    device_top = top_func
+
+    @property
+    def device_module(self) -> Module:
+        return self.module
+
+    def copy(self) -> Self:
+        """An independent schedule, on which the handles of this one work."""
+        twin = object.__new__(type(self))
+        twin.__dict__.update(self.__dict__, retyped=dict(self.retyped))
+        twin._state = replace(self._state, module=self.module.clone())
+        return twin
+
+    __copy__ = copy
+
+    def __getstate__(self) -> tuple[int, dict[str, Any]]:
+        return _PICKLE_VERSION, self.__dict__
+
+    def __setstate__(self, state: tuple[int, dict[str, Any]]) -> None:
+        version, fields = state
+        if version != _PICKLE_VERSION:
+            raise HCLValueError(
+                f"this schedule was pickled in format {version}, and hcl reads {_PICKLE_VERSION}",
+                hint="create the schedule again, and apply the `history` of the old one",
+            )
+        self.__dict__.update(fields)

@@ -1,0 +1,80 @@
+"""Whether an access stays within its buffer."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+from hcl.dialect import ops, views
+from hcl.dialect.errors import BoundsError, Note
+from hcl.dialect.module import Module
+from hcl.passes.analysis import solver
+from hcl.passes.analysis.conditions import Condition, all_of, any_of, at_most, less, negation
+from hcl.passes.analysis.nest import Nest, Reference
+from hcl.passes.analysis.scope import is_data
+
+
+def unproved_dimensions(access: Reference) -> list[int]:
+    """The dimensions whose subscript needs a check at run time. With none, `access` is safe."""
+    dimensions = range(len(access.indices))
+    return [n for n in dimensions if not access.scope.implies(_within(access, n))]
+
+
+@dataclass(frozen=True)
+class Overrun:
+    """An iteration that is sure to run, and in which a subscript is outside its dimension."""
+
+    access: Reference
+    dimension: int
+    subscript: int
+    iteration: dict[str, int]
+
+    def error(self) -> BoundsError:
+        buffer, access = self.access.buffer, self.access
+        when = ", ".join(f"{name} = {value}" for name, value in self.iteration.items())
+        return BoundsError(
+            f"index {self.subscript} is out of bounds for dimension {self.dimension} of "
+            f"`{buffer.name}`, whose shape is {buffer.shape}" + (f", when {when}" if when else ""),
+            access.line,
+            notes=[Note("in this call", views.line_of(access.site))] if access.is_in_call else [],
+            hint="shorten the loop, or guard the access with `hcl.select` or `hcl.if_`",
+        )
+
+
+def overrun(access: Reference) -> Overrun | None:
+    """The first overrun that `access` is sure to make once its function runs to it, if any."""
+    if not access.scope.is_exact:
+        return None
+    known = [
+        n for n, index in enumerate(access.indices) if not any(map(is_data, index.variables()))
+    ]
+    suspects = [n for n in known if not access.scope.implies(_within(access, n))]
+    if not suspects:
+        return None
+    outside = any_of(*(negation(_within(access, n)) for n in suspects))
+    variables = [loop.counter for loop in access.loops]
+    variables += [variable for n in suspects for variable in access.indices[n].variables()]
+    point = solver.example(access.scope.assuming(outside, variables), variables)
+    if point is None:
+        return None
+    iteration = {loop.name: point[loop.counter] for loop in access.loops}
+    subscripts = {n: access.indices[n].substitute(point).constant for n in suspects}
+    dimension = next(n for n in suspects if not 0 <= subscripts[n] < access.buffer.shape[n])
+    return Overrun(access, dimension, subscripts[dimension], iteration)
+
+
+def check_bounds(module: Module) -> None:
+    """Raise a `BoundsError` if every call of the kernel would make an access out of bounds."""
+    nest = Nest.of(module.top.op)
+    failures = [event for event in nest.effects if event.op.name == ops.FAIL.name]
+    for access in nest.accesses:
+        may_not_be_reached = any(
+            failure.position <= access.position or set(failure.loops) & set(access.loops)
+            for failure in failures
+        )
+        if not may_not_be_reached and (found := overrun(access)):
+            raise found.error()
+
+
+def _within(access: Reference, dimension: int) -> Condition:
+    index = access.indices[dimension]
+    return all_of(at_most(0, index), less(index, access.buffer.shape[dimension]))

@@ -1,0 +1,186 @@
+"""Conditions on indices as immutable formulas, and how they are read from the IR.
+
+Formulas hold no negation, so taking `UNKNOWN` as true gives a superset of the cases that hold.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import TypeAlias
+
+from hcl.dialect import ops, views
+from hcl.dialect.affine import Affine, Variable, variables_of
+from hcl.dialect.encoding import Value
+from hcl.dialect.ops import Predicate
+
+
+@dataclass(frozen=True, slots=True)
+class Constraint:
+    """`expression >= 0`, or `expression == 0`."""
+
+    expression: Affine
+    is_equality: bool = False
+
+
+@dataclass(frozen=True, slots=True)
+class AllOf:
+    parts: tuple[Condition, ...]
+
+
+@dataclass(frozen=True, slots=True)
+class AnyOf:
+    parts: tuple[Condition, ...]
+
+
+@dataclass(frozen=True, slots=True)
+class Unknown:
+    """A condition on data."""
+
+
+Condition: TypeAlias = Constraint | AllOf | AnyOf | Unknown
+
+TRUE: Condition = AllOf(())
+FALSE: Condition = AnyOf(())
+UNKNOWN = Unknown()
+
+_MAX_READ = 200  # the ops read of one condition; the rest of it is unknown
+
+
+def at_most(lhs: Affine | int, rhs: Affine | int) -> Condition:
+    slack = Affine.of(rhs) - lhs
+    if slack.is_constant:
+        return TRUE if slack.constant >= 0 else FALSE
+    return Constraint(slack)
+
+
+def less(lhs: Affine | int, rhs: Affine | int) -> Condition:
+    return at_most(lhs + 1, rhs)
+
+
+def equal(lhs: Affine | int, rhs: Affine | int) -> Condition:
+    gap = Affine.of(rhs) - lhs
+    if gap.is_constant:
+        return TRUE if gap.constant == 0 else FALSE
+    return Constraint(gap, is_equality=True)
+
+
+def compare(predicate: Predicate, lhs: Affine | int, rhs: Affine | int) -> Condition:
+    match predicate:
+        case Predicate.LT:
+            return less(lhs, rhs)
+        case Predicate.LE:
+            return at_most(lhs, rhs)
+        case Predicate.GT:
+            return less(rhs, lhs)
+        case Predicate.GE:
+            return at_most(rhs, lhs)
+        case Predicate.EQ:
+            return equal(lhs, rhs)
+        case Predicate.NE:
+            return negation(equal(lhs, rhs))
+
+
+def precedes(first: Sequence[Affine | int], second: Sequence[Affine | int]) -> Condition:
+    """That `first` is lexicographically less than `second`, on the length that they share."""
+    result = FALSE
+    for a, b in reversed(list(zip(first, second, strict=False))):
+        result = any_of(less(a, b), all_of(equal(a, b), result))
+    return result
+
+
+def all_of(*parts: Condition) -> Condition:
+    return _joined(AllOf, parts, absorbing=FALSE)
+
+
+def any_of(*parts: Condition) -> Condition:
+    return _joined(AnyOf, parts, absorbing=TRUE)
+
+
+def _joined(
+    kind: type[AllOf] | type[AnyOf], parts: Sequence[Condition], absorbing: Condition
+) -> Condition:
+    flat: list[Condition] = []
+    for part in parts:
+        if part == absorbing:
+            return absorbing
+        flat.extend(part.parts if isinstance(part, kind) else [part])
+    return flat[0] if len(flat) == 1 else kind(tuple(flat))
+
+
+def negation(condition: Condition) -> Condition:
+    match condition:
+        case Constraint(expression, is_equality):
+            return any_of(less(expression, 0), less(0, expression) if is_equality else FALSE)
+        case AllOf(parts):
+            return any_of(*map(negation, parts))
+        case AnyOf(parts):
+            return all_of(*map(negation, parts))
+    return UNKNOWN
+
+
+def renamed(condition: Condition, replace: Callable[[Variable], Affine | int]) -> Condition:
+    """`condition` with `replace(v)` in place of each variable `v`."""
+    match condition:
+        case Constraint(expression, is_equality):
+            return (equal if is_equality else at_most)(0, expression.map(replace))
+        case AllOf(parts):
+            return all_of(*(renamed(part, replace) for part in parts))
+        case AnyOf(parts):
+            return any_of(*(renamed(part, replace) for part in parts))
+    return UNKNOWN
+
+
+def leaves(condition: Condition) -> Iterator[Constraint | Unknown]:
+    if isinstance(condition, AllOf | AnyOf):
+        for part in condition.parts:
+            yield from leaves(part)
+    else:
+        yield condition
+
+
+def variables_in(condition: Condition) -> list[Variable]:
+    """Each variable once, in order of appearance."""
+    return variables_of(
+        each.expression for each in leaves(condition) if isinstance(each, Constraint)
+    )
+
+
+def condition_of(value: Value) -> Condition:
+    """What is known of the condition `value`: all of it, if it compares only indices."""
+    remaining = _MAX_READ
+
+    def choice(test: Value, on_true: Value, on_false: Value) -> Condition:
+        chosen, first, second = read(test), read(on_true), read(on_false)
+        if first in (TRUE, FALSE):  # a short circuit, in which `chosen` need appear only once
+            return any_of(chosen, second) if first == TRUE else all_of(negation(chosen), second)
+        if second in (TRUE, FALSE):
+            return any_of(negation(chosen), first) if second == TRUE else all_of(chosen, first)
+        return any_of(all_of(chosen, first), all_of(negation(read(test)), second))
+
+    def read(value: Value) -> Condition:
+        nonlocal remaining
+        remaining -= 1
+        op = views.definition(value)
+        if op is None or remaining < 0:
+            return UNKNOWN
+        match op.name:
+            case ops.INDEX_CMP.name:
+                return compare(Predicate(views.attribute(op, "predicate")), *views.indices_of(op))
+            case ops.CONSTANT.name:
+                return TRUE if views.constant_of(value) else FALSE
+            case ops.AND.name:
+                return all_of(*map(read, op.operands))
+            case ops.OR.name:
+                return any_of(*map(read, op.operands))
+            case ops.NOT.name:
+                return negation(read(op.operands[0]))
+            case ops.SELECT.name:
+                return choice(*op.operands)
+            case views.IF_OP:
+                position = list(op.results).index(value)
+                arms = (views.terminator(block).operands[position] for block in views.blocks(op))
+                return choice(op.operands[0], *arms)
+        return UNKNOWN
+
+    return read(value)

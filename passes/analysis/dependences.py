@@ -1,0 +1,300 @@
+"""Which events must keep their order: exact for affine accesses, and cautious for the rest.
+
+Two events conflict if they touch one element and either writes it, if both print or fail, or if
+one decides whether the other happens. Every question is about one execution of the nest's root.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import cache, cached_property
+from itertools import product
+from typing import TypeAlias
+
+from mlir import ir
+
+from hcl.dialect import ops, views
+from hcl.dialect.affine import Affine, Variable, variables_of
+from hcl.dialect.errors import Note
+from hcl.dialect.ops import Failure
+from hcl.dialect.views import Buffer, Operation
+from hcl.passes.analysis import solver
+from hcl.passes.analysis.conditions import (
+    FALSE,
+    TRUE,
+    Condition,
+    all_of,
+    equal,
+    less,
+    precedes,
+    renamed,
+)
+from hcl.passes.analysis.nest import Event, Nest, Reference, loop_depth, private_depth
+from hcl.passes.analysis.reductions import Reduction, reductions
+from hcl.passes.analysis.scope import LOOP_OPS, loop_left_by
+
+Time: TypeAlias = Callable[[Event], Sequence[Affine | int]]
+PairFilter: TypeAlias = Callable[[Event, Event], bool]
+
+# One search examines this many pairs, and asks isl this often. It assumes the worst of the rest.
+_MAX_PAIRS = 50_000
+_MAX_QUESTIONS = 2_000
+
+# For messages: the user's statement, and what it does.
+_EFFECTS = {
+    ops.PRINT.name: ("print", "may print"),
+    ops.FAIL.name: ("assert_", "may stop the kernel"),
+    ops.BREAK.name: ("break_", "may leave the loop"),
+}
+
+
+@dataclass(frozen=True, slots=True)
+class _Later:
+    """A variable in the second of two iterations."""
+
+    variable: Variable
+
+
+@dataclass(frozen=True)
+class Witness:
+    """Two iterations that conflict, each as its counters by name, and the element at stake."""
+
+    first: dict[str, int]
+    second: dict[str, int]
+    element: tuple[int | None, ...]  # None where a subscript depends on data
+
+
+@dataclass(frozen=True, eq=False)
+class Dependence:
+    """`source` runs before `sink` in some iterations, and that order matters.
+
+    The iterations agree in their first `depth` loops. If the events share a further loop, it
+    carries the dependence.
+    """
+
+    source: Event
+    sink: Event
+    depth: int
+    reduction: Reduction | None  # if both belong to reductions by one operator: the less free one
+    cases: Condition | None  # None if the search gave up before it got to these two
+
+    @property
+    def buffer(self) -> Buffer | None:
+        """None for a dependence on a print, a failure or a break."""
+        if isinstance(self.source, Reference) and isinstance(self.sink, Reference):
+            return self.source.buffer
+        return None
+
+    @cached_property
+    def witness(self) -> Witness | None:
+        """The first two iterations that conflict, if isl finds them."""
+        if self.cases is None:
+            return None
+        first = {loop.name: loop.counter for loop in self.source.loops}
+        second = {
+            loop.name: loop.counter if n < self.depth else _Later(loop.counter)
+            for n, loop in enumerate(self.sink.loops)
+        }
+        point = solver.example(self.cases, [*first.values(), *second.values()])
+        if point is None:
+            return None
+        element: tuple[int | None, ...] = ()
+        if isinstance(self.source, Reference) and self.buffer is not None:
+            unknown = self.source.unknown_dimensions
+            element = tuple(
+                None if n in unknown else index.map(lambda v: point.get(v, 0)).constant
+                for n, index in enumerate(self.source.indices)
+            )
+        values = ({name: point[v] for name, v in side.items()} for side in (first, second))
+        return Witness(next(values), next(values), element)
+
+    def distance(self) -> int | None:
+        """The fewest iterations of the carrying loop between source and sink, if that is known."""
+        if self.cases is None or self.depth >= _shared_loops(self.source, self.sink):
+            return None
+        counter = self.source.loops[self.depth].counter
+        gap = Affine.variable(_Later(counter)) - Affine.variable(counter)
+        try:
+            found = solver.extremes(gap, self.cases)
+        except solver.Undecided:
+            return None
+        return found.low if found else None
+
+    @property
+    def subject(self) -> str:
+        """What is at stake, for a message: "the accesses to `A`"."""
+        if self.buffer is not None:
+            return f"the accesses to `{self.buffer.name}`"
+        effect = self.sink if isinstance(self.source, Reference) else self.source
+        return f"the effects of `hcl.{_EFFECTS[effect.op.name][0]}`"
+
+    def notes(self) -> list[Note]:
+        """The two iterations and their lines, for an error."""
+        witness = self.witness
+        iterations = (witness.first, witness.second) if witness else ({}, {})
+        element = (
+            ", ".join("?" if n is None else str(n) for n in witness.element) if witness else ""
+        )
+        notes = []
+        for when, event, iteration in zip(
+            ("first", "later"), (self.source, self.sink), iterations, strict=True
+        ):
+            counters = ", ".join(f"{name} = {value}" for name, value in iteration.items())
+            who = f"iteration ({counters})" if counters else "this"
+            action = _action(event, element, is_sure=witness is not None)
+            notes.append(Note(f"{when}, {who} {action}", event.line))
+        if witness is None:
+            notes.append(Note("the nest is too intricate to prove that the two never meet"))
+        return notes
+
+
+def _action(event: Event, element: str, is_sure: bool) -> str:
+    if not isinstance(event, Reference):
+        return _EFFECTS[event.op.name][1]
+    verb = "write" if event.is_store else "read"
+    verb = f"{verb}s" if is_sure and event.is_exact else f"may {verb}"
+    return f"{verb} `{event.buffer.name}{f'[{element}]' if element else ''}`"
+
+
+def dependences(nest: Nest, between: PairFilter | None = None) -> Iterator[Dependence]:
+    """Every dependence within `nest`, or those whose source and sink `between` accepts."""
+    return _search(nest, between=between)
+
+
+def carried_dependences(loop: Operation | Nest) -> Iterator[Dependence]:
+    """The dependences between different iterations of a loop, reductions included."""
+    nest = loop if isinstance(loop, Nest) else Nest.of(loop)
+    return _search(nest, only_depth=len(nest.scope.loops))
+
+
+def carries_dependence(loop: Operation | Nest) -> bool:
+    """False only if the iterations of a loop can run in any order, or at once."""
+    nest = loop if isinstance(loop, Nest) else Nest.of(loop)
+    return nest.loops[0].may_stop_early or any(carried_dependences(nest))
+
+
+def reversed_dependences(
+    nest: Nest, time: Time, between: PairFilter | None = None
+) -> Iterator[Dependence]:
+    """The dependences that a new order of execution would break. With none, it is legal.
+
+    `time(event)` is over the counters of the event's loops. Events run in the lexicographic order
+    of their times, and keep their order where those tie. Free reductions break nothing.
+    """
+    return _search(nest, time=cache(time), between=between)
+
+
+def _search(
+    nest: Nest,
+    *,
+    time: Time | None = None,
+    between: PairFilter | None = None,
+    only_depth: int | None = None,
+) -> Iterator[Dependence]:
+    updates = reductions(nest)
+    pairs = questions = 0
+    for source, sink, least in _conflicts(nest):
+        if between is not None and not between(source, sink):
+            continue
+        reduction = _common_reduction(updates.get(source.op), updates.get(sink.op))
+        if time is not None and reduction is not None and reduction.is_free:
+            continue
+        shared = _shared_loops(source, sink)
+        last = shared if source.position < sink.position else shared - 1
+        for depth in range(max(least, len(nest.scope.loops)), last + 1):
+            if only_depth not in (None, depth):
+                continue
+            pairs += 1
+            if pairs > _MAX_PAIRS or questions > _MAX_QUESTIONS:
+                yield Dependence(source, sink, depth, reduction, None)
+                continue
+            cases = _cases(source, sink, depth, depth < shared, time)
+            questions += cases != FALSE
+            if solver.may_hold(cases):
+                yield Dependence(source, sink, depth, reduction, cases)
+
+
+def _conflicts(nest: Nest) -> Iterator[tuple[Event, Event, int]]:
+    """Ordered pairs that may conflict, each with how many loops they must agree in to do so."""
+
+    def both_ways(
+        some: Iterable[Event], others: Iterable[Event], least: int
+    ) -> Iterator[tuple[Event, Event, int]]:
+        for one, other in product(some, others):
+            yield from ((one, other, least), (other, one, least))
+
+    by_buffer: dict[Buffer, tuple[list[Reference], list[Reference]]] = {}
+    for access in nest.accesses:
+        by_buffer.setdefault(access.buffer, ([], []))[access.is_store].append(access)
+    for buffer, (loads, stores) in by_buffer.items():
+        least = private_depth(buffer) if stores else 0
+        yield from both_ways(stores, loads, least)
+        yield from ((one, other, least) for one, other in product(stores, stores))
+
+    outputs = [event for event in nest.effects if event.op.name != ops.BREAK.name]
+    yield from ((one, other, 0) for one, other in product(outputs, outputs))
+    for effect in nest.effects:
+        if effect.op.name == ops.BREAK.name:
+            left = loop_left_by(effect.op)
+            depth = loop_depth(left)
+            inside = [e for e in nest.events if len(e.loops) > depth and e.loops[depth].op == left]
+            yield from both_ways([effect], inside, depth)
+        elif views.attribute(effect.op, "kind") == Failure.REPORT:
+            # The call returns normally, so the caller sees just the stores that came before.
+            seen = [store for store in nest.writes() if not nest.declares(store.buffer)]
+            yield from both_ways([effect], seen, 0)
+
+
+def _common_reduction(first: Reduction | None, second: Reduction | None) -> Reduction | None:
+    if first is None or second is None or first.operator is not second.operator:
+        return None
+    return second if first.is_free else first
+
+
+def _shared_loops(first: Event, second: Event) -> int:
+    return sum(a == b for a, b in zip(first.loops, second.loops, strict=False))
+
+
+def _cases(
+    source: Event, sink: Event, depth: int, is_carried: bool, time: Time | None
+) -> Condition:
+    """Where the two conflict, in iterations that first differ in the loop at `depth`."""
+
+    @cache
+    def later(variable: Variable) -> Affine:
+        return Affine.variable(variable if _is_fixed(variable, depth) else _Later(variable))
+
+    meet: list[Condition] = []
+    subscripts: list[list[Variable]] = [[], []]
+    if isinstance(source, Reference) and isinstance(sink, Reference):
+        pairs = zip(source.indices, sink.indices, strict=True)
+        meet = [equal(one, other.map(later)) for one, other in pairs]
+        subscripts = [variables_of(source.indices), variables_of(sink.indices)]
+    if FALSE in meet:
+        return FALSE
+    ordered = TRUE
+    if is_carried:
+        loop = source.loops[depth]
+        ordered = less(loop.index, later(loop.counter))
+        # By far the commonest case needs no isl: a subscript pins the counter itself.
+        if equal(loop.index, later(loop.counter)) in meet:
+            return FALSE
+    if time is not None:
+        moved = [Affine.of(each).map(later) for each in time(sink)]
+        ordered = all_of(ordered, precedes(moved, time(source)))
+    if ordered == FALSE:
+        return FALSE
+    first, second = (
+        source.scope.assuming(TRUE, subscripts[0]),
+        sink.scope.assuming(TRUE, subscripts[1]),
+    )
+    return all_of(*meet, first, renamed(second, later), ordered)
+
+
+def _is_fixed(variable: Variable, depth: int) -> bool:
+    """Whether `variable` is the same in all iterations that agree in their first `depth` loops."""
+    if not isinstance(variable, ir.Value | ir.Operation):
+        return False  # it belongs to a called function
+    owner = views.owner(variable) if isinstance(variable, ir.Value) else variable
+    return loop_depth(owner) + (owner.name in LOOP_OPS) <= depth

@@ -1,0 +1,106 @@
+"""Updates of the form `T[i] = T[i] op x`, and whether their order matters."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+from hcl.dialect import ops, views
+from hcl.dialect.interval import Interval
+from hcl.dialect.modes import Overflow
+from hcl.dialect.ops import Op
+from hcl.dialect.types import Float, Type
+from hcl.dialect.views import Buffer, Operation
+from hcl.passes.analysis.nest import Nest, Reference
+
+_OPERATORS = {op.name: op for op in (ops.ADD, ops.MUL, ops.MIN, ops.MAX, ops.AND, ops.OR, ops.XOR)}
+_OPERATORS[ops.SUB.name] = ops.ADD  # `T[i] - x` adds `-x`
+
+
+@dataclass(frozen=True)
+class Reduction:
+    """A load whose only use is to be combined with other values and stored back.
+
+    If `is_free`, any order of such updates with one operator gives the same bits.
+    """
+
+    load: Operation
+    store: Operation
+    operator: Op
+    is_free: bool
+
+
+def reductions(nest: Nest) -> dict[Operation, Reduction]:
+    """The reductions of `nest`, those in called functions too, by their load and by their store."""
+    found: dict[Operation, Reduction] = {}
+    last_store: dict[Buffer, int] = {}
+    loaded_at: dict[Operation, int] = {}
+    candidates: dict[Operation, Reduction] = {}
+    written = {access.buffer for access in nest.writes()}
+    for number, access in enumerate(nest.accesses):
+        if access.is_store:
+            match = candidates.get(access.op)
+            if match and last_store.get(access.buffer, -1) < loaded_at[match.load]:
+                found[match.load] = found[match.store] = match
+            last_store[access.buffer] = number
+        elif access.buffer in written and (match := _starting_at(access)):
+            candidates[match.store], loaded_at[access.op] = match, number
+    # A blurred summary stands for accesses that it does not list, so it commutes with nothing.
+    blurred = {access.op for access in nest.accesses if access.is_blurred}
+    return {op: each for op, each in found.items() if not {each.load, each.store} & blurred}
+
+
+def _starting_at(reference: Reference) -> Reduction | None:
+    load = views.Access(reference.op)
+    value, casts, operators = load.value, [], set()
+    while True:
+        users = views.users(value)
+        if len(users) != 1 or users[0].block != load.op.block:
+            return None
+        (user,) = users
+        if user.name == ops.STORE.name:
+            break
+        if user.name == ops.CAST.name:
+            casts.append(user)
+        elif user.name in _OPERATORS and (user.name != ops.SUB.name or user.operands[0] == value):
+            operators.add(_OPERATORS[user.name])
+        else:
+            return None
+        value = user.result
+    store = views.Access(user)
+    if len(operators) != 1 or (store.buffer, store.indices) != (load.buffer, load.indices):
+        return None
+    (operator,) = operators
+    return Reduction(load.op, store.op, operator, _is_free(operator, load.buffer.element, casts))
+
+
+def _is_free(operator: Op, total: Type, casts: list[Operation]) -> bool:
+    types = [total, *(views.type_of(cast.result) for cast in casts)]
+    if any(isinstance(dtype, Float) for dtype in types):
+        return False
+    if operator in (ops.MIN, ops.MAX):
+        return all(map(_is_exact, casts))
+    if operator is not ops.ADD:  # a product keeps its order if it ever drops fraction bits
+        types += [views.type_of(cast.operands[0]) for cast in casts]
+        if any(dtype.fracs for dtype in types):
+            return False
+    return all(_is_exact(cast) or _is_modular(cast, total) for cast in casts)
+
+
+def _is_exact(cast: Operation) -> bool:
+    source, target = views.type_of(cast.operands[0]), views.type_of(cast.result)
+    if source.fracs > target.fracs:
+        return False
+    kept = Interval.of(target, views.modes_of(cast)[1])
+    return (Interval.of(source) << (target.fracs - source.fracs)).within(kept)
+
+
+def _is_modular(cast: Operation, total: Type) -> bool:
+    """Whether `cast(t + x)` is `t + cast(x)` modulo the range of `total`, for every `t` in it."""
+    source, target = views.type_of(cast.operands[0]), views.type_of(cast.result)
+    rounding, overflow = views.modes_of(cast)
+    return (
+        overflow is Overflow.WRAP
+        and target.fracs >= total.fracs
+        and target.bits - target.fracs >= total.bits - total.fracs
+        and (source.fracs <= target.fracs or rounding.commutes_with_addition)
+    )
