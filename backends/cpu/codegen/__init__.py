@@ -1,0 +1,1 @@
+"""From a module in integer form to the text of LLVM IR."""

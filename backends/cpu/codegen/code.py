@@ -1,0 +1,271 @@
+"""Writing the text of one LLVM function. Every helper takes scalars and vectors alike."""
+
+from __future__ import annotations
+
+import struct
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field, replace
+from typing import Literal
+
+from hcl.dialect.modes import wrap
+from hcl.dialect.ops import Predicate
+from hcl.dialect.types import Float, Type
+
+_FLOATS = {16: "half", 32: "float", 64: "double"}
+_PREDICATES = dict(zip(Predicate, ("lt", "le", "gt", "ge", "eq", "ne"), strict=True))
+
+
+@dataclass(frozen=True, slots=True)
+class Form:
+    """An LLVM type, and the sign that LLVM leaves out of it."""
+
+    kind: Literal["int", "float", "ptr"]
+    bits: int = 64
+    signed: bool = False
+    lanes: int = 1
+
+    @staticmethod
+    def of(dtype: Type) -> Form:
+        return Form("float" if isinstance(dtype, Float) else "int", dtype.bits, dtype.signed)
+
+    def across(self, lanes: int) -> Form:
+        return self if lanes == self.lanes else Form(self.kind, self.bits, self.signed, lanes)
+
+    @property
+    def suffix(self) -> str:
+        """How the name of an intrinsic spells this type."""
+        scalar = "p0" if self.kind == "ptr" else f"{self.kind[0]}{self.bits}"
+        return scalar if self.lanes == 1 else f"v{self.lanes}{scalar}"
+
+    def __str__(self) -> str:
+        if self.kind == "int":
+            scalar = f"i{self.bits}"
+        else:
+            scalar = "ptr" if self.kind == "ptr" else _FLOATS[self.bits]
+        return scalar if self.lanes == 1 else f"<{self.lanes} x {scalar}>"
+
+
+def integer(bits: int, signed: bool = False) -> Form:
+    return Form("int", bits, signed)
+
+
+BIT, I32, I64, POINTER = integer(1), integer(32, True), integer(64, True), Form("ptr")
+SINGLE, DOUBLE = Form("float", 32, True), Form("float", 64, True)
+
+
+@dataclass(frozen=True, slots=True)
+class Held:
+    """An LLVM value. Its `str` is an operand with its type."""
+
+    text: str
+    form: Form
+
+    @property
+    def is_constant(self) -> bool:
+        return not self.text.startswith("%")
+
+    def read_as(self, signed: bool) -> Held:
+        return Held(self.text, replace(self.form, signed=signed))
+
+    def __str__(self) -> str:
+        return f"{self.form} {self.text}"
+
+
+def constant(value: int | float, form: Form) -> Held:
+    """A scalar. An integer wraps into `form`; a float must be one that `form` can hold."""
+    if form.kind == "float":
+        return Held("0x" + struct.pack(">d", value).hex(), form.across(1))
+    raw = wrap(int(value), form.bits, signed=False)
+    # Python refuses to print an integer of many decimal digits.
+    text = str(wrap(raw, form.bits, signed=True)) if form.bits <= 64 else f"u0x{raw:X}"
+    return Held(text, form.across(1))
+
+
+@dataclass
+class Unit:
+    """The functions of one LLVM module, by name."""
+
+    functions: dict[str, str] = field(default_factory=dict)
+
+    def __str__(self) -> str:
+        return "\n".join(self.functions.values())
+
+
+class Code:
+    """The body of one function. Instructions go to the end of the current block."""
+
+    def __init__(self, unit: Unit) -> None:
+        self.unit = unit
+        self.block = "entry"
+        self._prologue: list[str] = []
+        self._lines: list[str] = []
+        self._scratch: dict[str, Held] = {}
+        self._count = 0
+
+    def define(self, name: str, header: str) -> None:
+        """Add the finished function to the unit. `header` is all between `define` and `{`."""
+        body = "\n".join(["entry:", *self._prologue, *self._lines])
+        self.unit.functions[name] = f"define {header} #0 {{\n{body}\n}}"
+
+    def fresh(self, form: Form) -> Held:
+        return Held(f"%{self.label('v')}", form)
+
+    def do(self, instruction: str) -> None:
+        self._lines.append(f"  {instruction}")
+
+    def let(self, form: Form, instruction: str) -> Held:
+        result = self.fresh(form)
+        self.do(f"{result.text} = {instruction}")
+        return result
+
+    @contextmanager
+    def at_entry(self) -> Iterator[None]:
+        """Write to the start of the function for the time being."""
+        lines, self._lines = self._lines, self._prologue
+        yield
+        self._lines = lines
+
+    # Control
+
+    def label(self, stem: str = "b") -> str:
+        self._count += 1
+        return f"{stem}{self._count}"
+
+    def start(self, label: str) -> None:
+        self._lines.append(f"{label}:")
+        self.block = label
+
+    def leave(self, terminator: str, following: str | None = None) -> None:
+        """End the block, and start `following` or else a block that nothing reaches."""
+        self.do(terminator)
+        self.start(following or self.label())
+
+    def jump(self, target: str, following: str | None = None) -> None:
+        self.leave(f"br label %{target}", following)
+
+    def branch(self, condition: Held, yes: str, no: str, *, rare: bool = False) -> None:
+        """Branch, and start the block `yes`."""
+        weights = ', !prof !{!"branch_weights", i32 1, i32 100000}' if rare else ""
+        self.leave(f"br {condition}, label %{yes}, label %{no}{weights}", yes)
+
+    @contextmanager
+    def when(self, condition: Held, *, rare: bool = False) -> Iterator[None]:
+        after = self.label()
+        self.branch(condition, self.label(), after, rare=rare)
+        yield
+        self.jump(after, after)
+
+    @contextmanager
+    def counting(self, start: Held, end: Held, step: int = 1, hints: str = "") -> Iterator[Held]:
+        """A loop whose counter this yields."""
+        head, latch, after = self.label(), self.label(), self.label()
+        counter, following, before = self.fresh(I64), self.fresh(I64), self.block
+        self.branch(self.compare(Predicate.LT, start, end), head, after)
+        self.do(f"{counter.text} = phi i64 [{start.text}, %{before}], [{following.text}, %{latch}]")
+        yield counter
+        self.jump(latch, latch)
+        if step == 1:
+            self.do(f"{following.text} = add nsw {counter}, 1")
+            again = self.compare(Predicate.LT, following, end)
+        else:  # the step past the end may overflow
+            self.do(f"{following.text} = add {counter}, {step}")
+            left = self.binary("sub", end, counter).read_as(signed=False)
+            again = self.compare(Predicate.GT, left, step)
+        self.leave(f"br {again}, label %{head}, label %{after}{hints}", after)
+
+    # Values
+
+    def spread(self, value: Held, lanes: int) -> Held:
+        """`value` in each of `lanes` lanes, unless it has them already."""
+        if value.form.lanes == lanes:
+            return value
+        form = value.form.across(lanes)
+        if value.is_constant:
+            return Held(f"splat ({value})", form)
+        first = self.let(form, f"insertelement {form} poison, {value}, i64 0")
+        everywhere = f"{I32.across(lanes)} zeroinitializer"
+        return self.let(form, f"shufflevector {first}, {form} poison, {everywhere}")
+
+    def alike(self, *values: Held) -> list[Held]:
+        lanes = max(value.form.lanes for value in values)
+        return [self.spread(value, lanes) for value in values]
+
+    def binary(self, opcode: str, lhs: Held, rhs: Held | int | float) -> Held:
+        lhs, rhs = self.alike(lhs, _beside(lhs, rhs))
+        return self.let(lhs.form, f"{opcode} {lhs}, {rhs.text}")
+
+    def shift_right(self, value: Held, amount: Held | int) -> Held:
+        return self.binary("ashr" if value.form.signed else "lshr", value, amount)
+
+    def compare(self, predicate: Predicate, lhs: Held, rhs: Held | int | float) -> Held:
+        lhs, rhs = self.alike(lhs, _beside(lhs, rhs))
+        name = _PREDICATES[predicate]
+        if lhs.form.kind == "float":
+            test = f"fcmp {'u' if predicate is Predicate.NE else 'o'}{name}"
+        elif predicate in (Predicate.EQ, Predicate.NE):
+            test = f"icmp {name}"
+        else:
+            test = f"icmp {'s' if lhs.form.signed else 'u'}{name}"
+        return self.let(BIT.across(lhs.form.lanes), f"{test} {lhs}, {rhs.text}")
+
+    def select(self, condition: Held, on_true: Held, on_false: Held | int | float) -> Held:
+        condition, on_true, on_false = self.alike(condition, on_true, _beside(on_true, on_false))
+        return self.let(on_true.form, f"select {condition}, {on_true}, {on_false}")
+
+    def extreme(self, which: Literal["min", "max"], lhs: Held, rhs: Held | int) -> Held:
+        sign = "s" if lhs.form.signed else "u"
+        return self.intrinsic(sign + which, *self.alike(lhs, _beside(lhs, rhs)))
+
+    def convert(self, opcode: str, value: Held, form: Form) -> Held:
+        form = form.across(value.form.lanes)
+        return self.let(form, f"{opcode} {value} to {form}")
+
+    def resize(self, value: Held, form: Form) -> Held:
+        """An integer in another form: cut, or extended by its own sign."""
+        if value.form.bits == form.bits:
+            return Held(value.text, form.across(value.form.lanes))
+        extend = "sext" if value.form.signed else "zext"
+        return self.convert("trunc" if form.bits < value.form.bits else extend, value, form)
+
+    def intrinsic(self, name: str, *arguments: Held) -> Held:
+        """An intrinsic that has the type of its first argument."""
+        return self.call(f"llvm.{name}.{arguments[0].form.suffix}", arguments[0].form, arguments)
+
+    def call(self, name: str, result: Form, arguments: Sequence[object]) -> Held:
+        return self.let(result, f"call {result} @{name}({', '.join(map(str, arguments))})")
+
+    # Memory
+
+    def stack(self, size: int) -> Held:
+        """Zeroed bytes in the function's frame: LLVM reads unwritten ones as undefined."""
+        with self.at_entry():
+            slot = self.let(POINTER, f"alloca [{size} x i8], align {64 if size >= 64 else 8}")
+            self.do(f"call void @llvm.memset.p0.i64({slot}, i8 0, i64 {size}, i1 false)")
+        return slot
+
+    def scratch(self, key: str, size: int) -> Held:
+        """Bytes of the frame that all who ask for `key` share."""
+        if key not in self._scratch:
+            self._scratch[key] = self.stack(size)
+        return self._scratch[key]
+
+    def offset(self, base: Held, count: Held | int, size: int = 1) -> Held:
+        """The address `count` items of `size` bytes after `base`."""
+        count = constant(count, I64) if isinstance(count, int) else count
+        form = POINTER.across(count.form.lanes)
+        return self.let(form, f"getelementptr [{size} x i8], {base}, {count}")
+
+    def load(self, address: Held, form: Form) -> Held:
+        return self.let(form, f"load {form}, {address}, align {alignment(form)}")
+
+    def store(self, value: Held, address: Held) -> None:
+        self.do(f"store {value}, {address}, align {alignment(value.form)}")
+
+
+def alignment(form: Form) -> int:
+    return next((size for size in (8, 4, 2) if form.bits >= 8 * size), 1)
+
+
+def _beside(other: Held, value: Held | int | float) -> Held:
+    return value if isinstance(value, Held) else constant(value, other.form)

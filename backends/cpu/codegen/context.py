@@ -1,0 +1,40 @@
+"""The context of a call: an array of 64-bit words that Python and the generated code share.
+
+Every generated function takes it first and returns a status: `DONE`, `INTERRUPTED`, or the number
+of the site that stopped the kernel.
+"""
+
+from __future__ import annotations
+
+from enum import IntEnum, auto
+
+from hcl.backends.cpu.codegen.code import POINTER, Code, Held
+
+DONE = 0
+INTERRUPTED = -1  # a Python exception is pending
+
+LOG_WORDS = 1 << 13
+"""The room for printed values between two visits to Python."""
+
+POLL_WORK = 1 << 18
+"""About how many simple instructions run between two looks at the clock."""
+
+CONTEXT = Held("%context", POINTER)
+
+
+class Slot(IntEnum):
+    ARENA = 0  # the address of the large local buffers
+    STATE = auto()  # the address of the buffers that are kept between calls
+    CONSTANTS = auto()  # the address of the large constants
+    FUEL = auto()  # the work left until the next poll
+    DEADLINE = auto()  # when Python is next visited, in nanoseconds; 0 before the first poll
+    THREAD = auto()  # Python's thread state, while the GIL is released
+    SINK = auto()  # the Python callable that empties the log
+    LOG = auto()  # the address of the log: each record is a site's number, then its values
+    LOGGED = auto()  # the words in the log
+    DETAILS = auto()  # the address of the values of the site that stopped the kernel
+    ARGUMENTS = auto()  # the address of each argument, from here on
+
+
+def slot(code: Code, which: Slot, beyond: int = 0) -> Held:
+    return code.offset(CONTEXT, which + beyond, 8)

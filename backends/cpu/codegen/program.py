@@ -1,0 +1,50 @@
+"""A whole module as LLVM IR, with what Python must know to run it."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+from hcl.backends.cpu.codegen import statements
+from hcl.backends.cpu.codegen.code import POINTER
+from hcl.backends.cpu.codegen.context import Slot, slot
+from hcl.backends.cpu.codegen.layout import Layout
+from hcl.backends.cpu.codegen.plan import Plan
+from hcl.backends.cpu.codegen.runtime import MAIN, RUNTIME
+from hcl.backends.cpu.codegen.scope import Scope, Translation
+from hcl.backends.cpu.codegen.sites import Site
+from hcl.backends.cpu.codegen.work import Work
+from hcl.dialect.module import TOP, Module
+from hcl.dialect.views import Function
+
+
+@dataclass(frozen=True)
+class Program:
+    """Nothing here refers to the module, or to an address. `text` lacks the attributes `#0`."""
+
+    text: str
+    layout: Layout
+    sites: tuple[Site, ...]  # numbered from 1
+
+
+def translate(module: Module, plan: Plan) -> Program:
+    translation = Translation(plan, Work(module, plan.ranges))
+    for function in module.functions:
+        _function(Scope(translation), function)
+    main = Scope(translation)
+    places = [slot(main.code, Slot.ARGUMENTS, at) for at in range(len(module.top.parameters))]
+    main.call(statements.symbol(TOP), [main.code.load(place, POINTER) for place in places])
+    main.define(MAIN)
+    return Program(RUNTIME + str(translation.unit), translation.layout, tuple(translation.sites))
+
+
+def _function(scope: Scope, function: Function) -> None:
+    """A function writes what it returns to addresses that follow its parameters."""
+    code = scope.code
+    for parameter in function.parameters:
+        scope.parameter(parameter, code.fresh(statements.declared_form(parameter)))
+    statements.block(scope, function.body)
+    forms = [statements.declared_form(result) for result in function.results]
+    places = [code.fresh(POINTER) for _ in forms]
+    for value, place in zip(statements.yielded(scope, function.body, forms), places, strict=True):
+        code.store(value, place)
+    scope.define(statements.symbol(function.name), extra=places)

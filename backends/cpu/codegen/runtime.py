@@ -1,0 +1,111 @@
+"""The part of every kernel that deals with Python: the GIL, Ctrl-C and the log of prints.
+
+The entry is called with the GIL held, and releases it. Now and then the kernel takes it back to
+run signal handlers and the sink. If either raises, the exception stays pending while the kernel
+unwinds, and ctypes raises it. A ctypes callback would swallow it instead.
+"""
+
+from __future__ import annotations
+
+import time
+
+from hcl.backends.cpu.codegen.context import DONE, INTERRUPTED, LOG_WORDS, POLL_WORK, Slot
+
+ENTRY = "hcl.entry"
+MAIN = "hcl.main"
+
+_VISIT_NANOSECONDS = 50_000_000  # taking the GIL from a busy thread costs 5 ms
+
+SLOTS = "\n".join(
+    f"  %{each.name} = getelementptr i64, ptr %context, i64 {each.value}" for each in Slot
+)
+
+RUNTIME = f"""
+declare ptr @PyEval_SaveThread()
+declare void @PyEval_RestoreThread(ptr)
+declare i32 @PyErr_CheckSignals()
+declare ptr @PyObject_CallNoArgs(ptr)
+declare void @Py_DecRef(ptr)
+declare i32 @clock_gettime(i32, ptr)
+
+define i32 @{ENTRY}(ptr %context) #0 {{
+{SLOTS}
+  store i64 {POLL_WORK}, ptr %FUEL
+  store i64 0, ptr %DEADLINE
+  %thread = call ptr @PyEval_SaveThread()
+  store ptr %thread, ptr %THREAD
+  %status = call i32 @{MAIN}(ptr %context)
+  call void @PyEval_RestoreThread(ptr %thread)
+  ret i32 %status
+}}
+
+define internal i32 @hcl.visit(ptr %context) cold noinline #0 {{
+{SLOTS}
+  %thread = load ptr, ptr %THREAD
+  call void @PyEval_RestoreThread(ptr %thread)
+  %signalled = call i32 @PyErr_CheckSignals()
+  %quiet = icmp eq i32 %signalled, 0
+  br i1 %quiet, label %drain, label %leave
+drain:
+  %sink = load ptr, ptr %SINK
+  %result = call ptr @PyObject_CallNoArgs(ptr %sink)
+  call void @Py_DecRef(ptr %result)
+  %drained = icmp ne ptr %result, null
+  br label %leave
+leave:
+  %fine = phi i1 [false, %0], [%drained, %drain]
+  call ptr @PyEval_SaveThread()
+  %status = select i1 %fine, i32 {DONE}, i32 {INTERRUPTED}
+  ret i32 %status
+}}
+
+define internal i32 @hcl.poll(ptr %context) cold noinline #0 {{
+{SLOTS}
+  store i64 {POLL_WORK}, ptr %FUEL
+  %clock = alloca {{i64, i64}}
+  call i32 @clock_gettime(i32 {time.CLOCK_MONOTONIC}, ptr %clock)
+  %time = load {{i64, i64}}, ptr %clock
+  %seconds = extractvalue {{i64, i64}} %time, 0
+  %nanoseconds = extractvalue {{i64, i64}} %time, 1
+  %scaled = mul i64 %seconds, 1000000000
+  %now = add i64 %scaled, %nanoseconds
+  %deadline = load i64, ptr %DEADLINE
+  %early = icmp slt i64 %now, %deadline
+  br i1 %early, label %done, label %late
+late:
+  %next = add i64 %now, {_VISIT_NANOSECONDS}
+  store i64 %next, ptr %DEADLINE
+  %first = icmp eq i64 %deadline, 0
+  br i1 %first, label %done, label %visit
+visit:
+  %status = call i32 @hcl.visit(ptr %context)
+  ret i32 %status
+done:
+  ret i32 {DONE}
+}}
+
+; Start a record of `site` in the log. Gives the place for its values, or null if interrupted.
+define internal ptr @hcl.record(ptr %context, i64 %site, i64 %words) noinline #0 {{
+{SLOTS}
+  %size = add i64 %words, 1
+  %before = load i64, ptr %LOGGED
+  %needed = add i64 %before, %size
+  %full = icmp ugt i64 %needed, {LOG_WORDS}
+  br i1 %full, label %drain, label %append
+drain:
+  %status = call i32 @hcl.visit(ptr %context)
+  %fine = icmp eq i32 %status, {DONE}
+  br i1 %fine, label %append, label %interrupted
+append:
+  %used = load i64, ptr %LOGGED
+  %after = add i64 %used, %size
+  store i64 %after, ptr %LOGGED
+  %log = load ptr, ptr %LOG
+  %record = getelementptr i64, ptr %log, i64 %used
+  store i64 %site, ptr %record
+  %values = getelementptr i64, ptr %record, i64 1
+  ret ptr %values
+interrupted:
+  ret ptr null
+}}
+"""

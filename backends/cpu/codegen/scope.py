@@ -1,0 +1,136 @@
+"""What is known while one LLVM function is written: where values are, and how to stop."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+from hcl.backends.cpu.codegen import sites
+from hcl.backends.cpu.codegen.code import I32, I64, POINTER, Code, Held, Unit, constant, integer
+from hcl.backends.cpu.codegen.context import CONTEXT, DONE, Slot, slot
+from hcl.backends.cpu.codegen.layout import Layout, size_of
+from hcl.backends.cpu.codegen.plan import Plan
+from hcl.backends.cpu.codegen.sites import Printing, Site
+from hcl.backends.cpu.codegen.work import Work
+from hcl.dialect import ops, views
+from hcl.dialect.affine import Affine, FloorDiv, Mod
+from hcl.dialect.encoding import Value
+from hcl.dialect.ops import Failure, Predicate
+from hcl.dialect.views import Buffer, Operation
+from hcl.passes.analysis.faults import Fault
+
+
+@dataclass
+class Translation:
+    """What all the functions of one module share."""
+
+    plan: Plan
+    work: Work
+    unit: Unit = field(default_factory=Unit)
+    layout: Layout = field(default_factory=Layout)
+    sites: list[Site] = field(default_factory=list)  # numbered from 1
+
+    def site(self, event: Printing | Fault | Failure, op: Operation, values: Sequence[Held]) -> int:
+        self.sites.append(Site(event, views.line_of(op), tuple(value.form for value in values)))
+        return len(self.sites)
+
+
+class Scope:
+    """One LLVM function. A value of `parent` that it uses becomes a parameter."""
+
+    def __init__(self, translation: Translation, parent: Scope | None = None) -> None:
+        self.translation = translation
+        self.plan = translation.plan
+        self.code = Code(translation.unit)
+        self.parent = parent
+        self.values: dict[Value, Held] = {}
+        self.parameters: dict[Value, Held] = {}
+        self.exits: list[str] = []  # where `hcl.break` goes, for each open loop
+
+    def get(self, value: Value) -> Held:
+        if (held := self.values.get(value)) is not None:
+            return held
+        source = views.definition(value)
+        if source is not None and source.name == ops.INDEX.name:
+            return self.index(views.affine_of(value))
+        if (number := views.constant_of(value)) is not None:
+            return constant(number, self.plan.form(value))
+        assert self.parent is not None
+        held = self.parent.get(value)
+        return held if held.is_constant else self.parameter(value, self.code.fresh(held.form))
+
+    def parameter(self, value: Value, held: Held) -> Held:
+        self.values[value] = self.parameters[value] = held
+        return held
+
+    def define(self, name: str, attributes: str = "", extra: Sequence[Held] = ()) -> None:
+        """Finish the function. It takes the context, its parameters, then `extra`."""
+        self.code.do(f"ret i32 {DONE}")
+        listed = [str(CONTEXT)]
+        for value, held in self.parameters.items():
+            promises = ""
+            if views.is_buffer(value) and (size := size_of(Buffer(value).type)):
+                promises = f"noalias writable dereferenceable({size}) "
+            listed.append(f"{held.form} {promises}{held.text}")
+        listed += map(str, extra)
+        self.code.define(name, f"internal i32 @{name}({', '.join(listed)}) {attributes}")
+
+    # Indices
+
+    def index(self, expression: Affine) -> Held:
+        return self.code.resize(self.exact(expression), I64)
+
+    def exact(self, expression: Affine, bits: int = 64) -> Held:
+        """An affine expression in at least `bits` bits, and more if data could overflow those."""
+        code, form = self.code, integer(max(bits, self.index_bits(expression)), signed=True)
+        total = None
+        for term, coefficient in expression.terms.items():
+            part = self._divided(term) if isinstance(term, FloorDiv | Mod) else self.get(term)
+            part = code.resize(part, form)
+            if coefficient != 1:
+                part = code.binary("mul", part, coefficient)
+            total = part if total is None else code.binary("add", total, part)
+        if total is None:
+            return constant(expression.constant, form)
+        return code.binary("add", total, expression.constant) if expression.constant else total
+
+    def index_bits(self, *expressions: Affine) -> int:
+        return max(64, *(self.plan.ranges.span(each).signed_bits for each in expressions))
+
+    def _divided(self, term: FloorDiv | Mod) -> Held:
+        code, dividend = self.code, self.exact(term.dividend)
+        if self.plan.ranges.span(term.dividend).low >= 0:
+            return code.binary("urem" if isinstance(term, Mod) else "udiv", dividend, term.divisor)
+        sign = code.shift_right(dividend, dividend.form.bits - 1)  # `~(~x // d)` floors
+        quotient = code.binary("udiv", code.binary("xor", dividend, sign), term.divisor)
+        quotient = code.binary("xor", quotient, sign)
+        if isinstance(term, FloorDiv):
+            return quotient
+        return code.binary("sub", dividend, code.binary("mul", quotient, term.divisor))
+
+    # Stopping
+
+    def stop(self, event: Fault | Failure, op: Operation, values: Sequence[Held] = ()) -> None:
+        if values:
+            details = self.code.load(slot(self.code, Slot.DETAILS), POINTER)
+            sites.write_values(self.code, values, details)
+        self.code.leave(f"ret i32 {self.translation.site(event, op, values)}")
+
+    def stop_if(self, bad: Held, fault: Fault, op: Operation, values: Sequence[Held] = ()) -> None:
+        with self.code.when(bad, rare=True):
+            self.stop(fault, op, values)
+
+    def call(self, name: str, arguments: Sequence[Held] = ()) -> None:
+        """Call a generated function, and stop if it did."""
+        status = self.code.call(name, I32, [CONTEXT, *arguments])
+        with self.code.when(self.code.compare(Predicate.NE, status, DONE), rare=True):
+            self.code.leave(f"ret {status}")
+
+    def spend(self, work: Held | int) -> None:
+        """Account for `work`, and give Ctrl-C its turn when enough has been done."""
+        code = self.code
+        gauge = slot(code, Slot.FUEL)
+        fuel = code.binary("sub", code.load(gauge, I64), work)
+        code.store(fuel, gauge)
+        with code.when(code.compare(Predicate.LT, fuel, 0), rare=True):
+            self.call("hcl.poll")

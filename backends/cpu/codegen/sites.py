@@ -1,0 +1,55 @@
+"""The places where a kernel speaks to Python: it names a site, and passes the site's values."""
+
+from __future__ import annotations
+
+import struct
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+from hcl.backends.cpu.codegen.code import Code, Form, Held
+from hcl.dialect.ops import Failure
+from hcl.dialect.source import SourceLine
+from hcl.passes.analysis.faults import Fault
+
+
+@dataclass(frozen=True)
+class Printing:
+    """An `hcl.print`."""
+
+    format: str
+    is_message: bool
+
+
+@dataclass(frozen=True)
+class Site:
+    event: Printing | Fault | Failure
+    line: SourceLine | None
+    forms: tuple[Form, ...]
+
+    @property
+    def words(self) -> int:
+        return sum(map(words, self.forms))
+
+
+def words(form: Form) -> int:
+    return -(-form.bits // 64)
+
+
+def write_values(code: Code, values: Sequence[Held], address: Held) -> None:
+    """Store doubles and integers one after another, each in whole 64-bit words."""
+    for value in values:
+        size = words(value.form)
+        code.store(code.resize(value, replace(value.form, bits=64 * size)), address)
+        address = code.offset(address, size, 8)
+
+
+def read_values(forms: Sequence[Form], data: memoryview) -> list[int | float]:
+    """The values that `write_values` stored at the start of `data`."""
+    values: list[int | float] = []
+    for form in forms:
+        raw, data = data[: 8 * words(form)], data[8 * words(form) :]
+        if form.kind == "float":
+            values += struct.unpack("d", raw)
+        else:
+            values.append(int.from_bytes(raw, "little", signed=form.signed))
+    return values

@@ -1,0 +1,173 @@
+"""Blocks, loops, branches, calls and output."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from functools import partial, reduce
+
+from mlir import ir
+
+from hcl.backends.cpu.codegen import memory, numbers, sites
+from hcl.backends.cpu.codegen.code import I64, POINTER, Form, Held, constant
+from hcl.backends.cpu.codegen.context import CONTEXT, INTERRUPTED, POLL_WORK
+from hcl.backends.cpu.codegen.scope import Scope
+from hcl.dialect import ops, views
+from hcl.dialect.module import TOP
+from hcl.dialect.ops import Failure, Predicate
+from hcl.dialect.views import Loop, Operation
+
+_OUTLINED_WORK = 4096  # a call costs nothing beside this
+
+
+def block(scope: Scope, source: ir.Block) -> None:
+    for op in views.operations(source):
+        if _is_outlined(scope, op):
+            _outline(scope, op)
+        else:
+            _RULES.get(op.name, numbers.compute)(scope, op)
+
+
+def _is_outlined(scope: Scope, op: Operation) -> bool:
+    """Whether `op` gets a function of its own, which keeps the time to compile linear."""
+    if op.name in (*views.FOR_OPS, views.WHILE_OP):
+        return scope.parent is None and not scope.exits and _is_in_top(op)
+    if op.name != views.STAGE_OP or scope.translation.work.total(op) < _OUTLINED_WORK:
+        return False
+    return bool(scope.exits) and not views.walk(op, ops.BREAK.name)
+
+
+def _is_in_top(op: Operation) -> bool:
+    return views.Function(list(views.ancestors(op))[-1]).name == TOP
+
+
+def _outline(scope: Scope, op: Operation) -> None:
+    inner = Scope(scope.translation, scope)
+    _RULES[op.name](inner, op)
+    name = f"stage.{len(scope.translation.unit.functions)}"
+    inner.define(name, "noinline")
+    scope.call(name, [scope.get(value) for value in inner.parameters])
+
+
+def _stage(scope: Scope, op: Operation) -> None:
+    block(scope, views.blocks(op)[0])
+
+
+def _for(scope: Scope, op: Operation) -> None:
+    code, loop, work = scope.code, Loop(op), scope.translation.work
+    start = reduce(partial(code.extreme, "max"), map(scope.index, loop.lower))
+    end = reduce(partial(code.extreme, "min"), map(scope.index, loop.upper))
+    scope.exits.append(code.label())
+    if work.polls(op):
+        # Poll between stretches of the loop, so that the loop itself stays plain.
+        cost = work.unpolled(op)
+        stretch = max(POLL_WORK // cost, 1)
+        nested = any(map(work.polls, views.walk(op, *views.FOR_OPS, views.WHILE_OP)[1:]))
+        if nested or stretch < 64 or views.walk(op, ops.BREAK.name):
+            _rounds(scope, loop, start, end, cost)
+        else:
+            with code.counting(start, end, stretch) as first:
+                left = code.binary("sub", end, first).read_as(signed=False)
+                count = code.extreme("min", left, stretch)
+                _rounds(scope, loop, first, code.binary("add", first, count))
+                scope.spend(code.binary("mul", count, cost))
+    else:
+        _rounds(scope, loop, start, end)
+    after = scope.exits.pop()
+    code.jump(after, after)
+
+
+def _rounds(scope: Scope, loop: Loop, start: Held, end: Held, cost: int = 0) -> None:
+    with scope.code.counting(start, end) as counter:
+        scope.values[loop.counter] = counter
+        if cost:
+            scope.spend(cost)
+        block(scope, loop.body)
+
+
+def _while(scope: Scope, op: Operation) -> None:
+    code, (test, body) = scope.code, views.blocks(op)
+    head, after = code.label(), code.label()
+    scope.exits.append(after)
+    code.jump(head, head)
+    scope.spend(scope.translation.work.unpolled(op))
+    block(scope, test)
+    code.branch(scope.get(views.terminator(test).operands[0]), code.label(), after)
+    block(scope, body)
+    code.jump(head, scope.exits.pop())
+
+
+def _if(scope: Scope, op: Operation) -> None:
+    code, sides = scope.code, views.blocks(op)
+    forms = [scope.plan.form(result) for result in op.results]
+    otherwise, after = code.label(), code.label()
+    code.branch(scope.get(op.operands[0]), code.label(), otherwise if len(sides) > 1 else after)
+    arrivals = []
+    for side, following in zip(sides, [otherwise, after][-len(sides) :], strict=True):
+        block(scope, side)
+        arrivals.append((yielded(scope, side, forms), code.block))
+        code.jump(after, following)
+    for at, (result, form) in enumerate(zip(op.results, forms, strict=True)):
+        incoming = ", ".join(f"[{values[at].text}, %{label}]" for values, label in arrivals)
+        scope.values[result] = code.let(form, f"phi {form} {incoming}")
+
+
+def yielded(scope: Scope, source: ir.Block, forms: Sequence[Form]) -> list[Held]:
+    """What the terminator of `source` passes on."""
+    pairs = zip(views.terminator(source).operands, forms, strict=True)
+    return [scope.code.resize(scope.get(value), form) for value, form in pairs]
+
+
+def declared_form(value: ir.Value) -> Form:
+    """How a value passes between functions."""
+    return POINTER if views.is_buffer(value) else Form.of(views.type_of(value))
+
+
+def symbol(function: str) -> str:
+    """A name that is legal in LLVM and is no library's, whatever the user called the function."""
+    return f"function.{function.encode().hex()}"
+
+
+def _call(scope: Scope, op: Operation) -> None:
+    code = scope.code
+    arguments = [code.resize(scope.get(each), declared_form(each)) for each in op.operands]
+    forms = [declared_form(result) for result in op.results]
+    places = [code.stack(8 * sites.words(form)) for form in forms]
+    scope.call(symbol(views.callee_name(op)), [*arguments, *places])
+    for result, form, place in zip(op.results, forms, places, strict=True):
+        scope.values[result] = code.resize(code.load(place, form), scope.plan.form(result))
+
+
+def _compare_indices(scope: Scope, op: Operation) -> None:
+    sides = views.indices_of(op)
+    lhs, rhs = (scope.exact(side, scope.index_bits(*sides)) for side in sides)
+    predicate = Predicate(views.attribute(op, "predicate"))
+    scope.values[op.result] = scope.code.compare(predicate, lhs, rhs)
+
+
+def _print(scope: Scope, op: Operation) -> None:
+    code, values = scope.code, [scope.get(operand) for operand in op.operands]
+    printing = sites.Printing(views.attribute(op, "format"), "message" in op.attributes)
+    number = scope.translation.site(printing, op, values)
+    words = sum(sites.words(value.form) for value in values)
+    place = code.call("hcl.record", POINTER, [CONTEXT, constant(number, I64), constant(words, I64)])
+    with code.when(code.compare(Predicate.EQ, place, Held("null", POINTER)), rare=True):
+        code.leave(f"ret i32 {INTERRUPTED}")
+    sites.write_values(code, values, place)
+
+
+_RULES: dict[str, Callable[[Scope, Operation], None]] = {
+    **dict.fromkeys(views.FOR_OPS, _for),
+    **dict.fromkeys(views.BUFFER_OPS, memory.declare),
+    # These two are written out wherever they are used.
+    **dict.fromkeys((ops.CONSTANT.name, ops.INDEX.name), lambda scope, op: None),
+    views.WHILE_OP: _while,
+    views.IF_OP: _if,
+    views.STAGE_OP: _stage,
+    views.CALL_OP: _call,
+    ops.LOAD.name: memory.load,
+    ops.STORE.name: memory.store,
+    ops.INDEX_CMP.name: _compare_indices,
+    ops.PRINT.name: _print,
+    ops.FAIL.name: lambda scope, op: scope.stop(Failure(views.attribute(op, "kind")), op),
+    ops.BREAK.name: lambda scope, op: scope.code.jump(scope.exits[-1]),
+}

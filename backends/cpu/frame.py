@@ -1,0 +1,82 @@
+"""The memory of one call in progress, and what the kernel leaves there for Python."""
+
+from __future__ import annotations
+
+import ctypes
+import sys
+from collections.abc import Sequence
+
+import numpy as np
+
+from hcl.backends.cpu import printing
+from hcl.backends.cpu.codegen.context import LOG_WORDS, Slot
+from hcl.backends.cpu.codegen.sites import Printing, Site, read_values
+from hcl.backends.host import memory
+from hcl.dialect.errors import AssertError, SimulationError
+from hcl.dialect.ops import Failure
+from hcl.dialect.storage import Data
+from hcl.passes.analysis.faults import Fault
+
+
+def allocate(size: int, what: str) -> Data:
+    """Zeroed bytes that start on a cache line. Pages cost nothing until they are touched."""
+    try:
+        return memory.aligned_zeros((size,), np.dtype(np.uint8))
+    except (MemoryError, ValueError):
+        raise SimulationError(
+            f"cannot allocate {size / 2**30:,.1f} GiB for the kernel's {what}",
+            hint="use smaller tensors or narrower types, or simulate the data in pieces",
+        ) from None
+
+
+class Log:
+    """What the kernel has printed and Python has not yet seen. Calling it empties it."""
+
+    def __init__(self, context: ctypes.Array[ctypes.c_int64], sites: Sequence[Site]) -> None:
+        self._context = context
+        self._sites = sites
+        prints = any(isinstance(site.event, Printing) for site in sites)
+        self.words = np.zeros(LOG_WORDS if prints else 1, np.uint64)
+        self.message: list[str] = []
+
+    def __call__(self) -> None:
+        records = memoryview(self.words[: self._context[Slot.LOGGED]].tobytes())
+        self._context[Slot.LOGGED] = 0
+        output: list[str] = []
+        while records:
+            site = self._sites[int.from_bytes(records[:8], sys.byteorder) - 1]
+            assert isinstance(site.event, Printing)
+            text = site.event.format
+            if site.forms:
+                text = printing.convert(text, *read_values(site.forms, records[8:]))
+            (self.message if site.event.is_message else output).append(text)
+            records = records[8 * (1 + site.words) :]
+        if output:
+            print("".join(output), end="", flush=True)
+
+
+class Frame:
+    """A context with its arena. One call uses it at a time, and it is kept for the next."""
+
+    def __init__(self, sites: Sequence[Site], arena_bytes: int, arguments: int) -> None:
+        self.context = (ctypes.c_int64 * (Slot.ARGUMENTS + arguments))()
+        self.log = Log(self.context, sites)
+        self._sites = sites
+        self._arena = allocate(arena_bytes, "intermediate tensors")
+        self._details = np.zeros(1 + max((site.words for site in sites), default=0), np.uint64)
+        self.context[Slot.ARENA] = memory.address(self._arena)
+        self.context[Slot.SINK] = id(self.log)
+        self.context[Slot.LOG] = memory.address(self.log.words)
+        self.context[Slot.DETAILS] = memory.address(self._details)
+
+    def conclude(self, status: int) -> None:
+        """Report why the kernel stopped at the site numbered `status`."""
+        site, message = self._sites[status - 1], "".join(self.log.message)
+        if isinstance(site.event, Fault):
+            values = read_values(site.forms, memoryview(self._details.tobytes()))
+            raise site.event.error(values, site.line)
+        if site.event is Failure.REPORT:
+            print(message, end="", flush=True)
+            return
+        kind = AssertError if site.event is Failure.ASSERT else SimulationError
+        raise kind(message.rstrip("\n") or "assertion failed", site.line)

@@ -1,0 +1,91 @@
+"""LLVM's optimiser and JIT, through llvmlite."""
+
+from __future__ import annotations
+
+import contextlib
+import ctypes
+from dataclasses import dataclass
+
+import llvmlite.binding as llvm
+from llvmlite.binding.newpassmanagers import NewPassManager
+
+# What LLVM calls where the CPU has no instruction. On Linux these are not in the global namespace.
+_SUPPORT_LIBRARY = "libgcc_s.so.1"
+_SUPPORT = ("__divti3", "__udivti3", "__modti3", "__umodti3", "__extendhfsf2", "__truncsfhf2")
+
+
+@dataclass(frozen=True)
+class Processor:
+    """A CPU to compile for, in LLVM's words."""
+
+    name: str
+    features: str
+
+    @staticmethod
+    def host() -> Processor:
+        return Processor(llvm.get_host_cpu_name(), llvm.get_host_cpu_features().flatten())
+
+    def has(self, feature: str) -> bool:
+        return f"+{feature}" in self.features.split(",")
+
+    @property
+    def vector_bits(self) -> int:
+        return 512 if self.has("avx512bw") else 256 if self.has("avx2") else 128
+
+    def machine(self, level: int) -> llvm.TargetMachine:
+        llvm.initialize_native_target()
+        llvm.initialize_native_asmprinter()
+        return llvm.Target.from_triple(llvm.get_process_triple()).create_target_machine(
+            self.name, self.features, opt=level, reloc="pic", codemodel="small"
+        )
+
+
+def compile_object(text: str, processor: Processor, level: int = 3) -> bytes:
+    """Optimise LLVM IR, whose functions have the attributes `#0`, into an object file."""
+    machine, bits = processor.machine(level), processor.vector_bits
+    header = (
+        f'target triple = "{machine.triple}"\ntarget datalayout = "{machine.target_data}"\n'
+        f'attributes #0 = {{ nounwind "prefer-vector-width"="{bits}" }}\n'
+    )
+    # A context of its own frees the module's types and constants along with it.
+    with llvm.create_context() as context, llvm.parse_assembly(header + text, context) as module:
+        module.verify()
+        options = llvm.create_pipeline_tuning_options(speed_level=level)
+        builder = llvm.create_pass_builder(machine, options)
+        passes = builder.getModulePassManager()
+        try:
+            passes.run(module, builder)
+        finally:
+            NewPassManager._dispose(passes)  # llvmlite's own `close` leaks it
+            passes.detach()
+            builder.close()
+        return bytes(machine.emit_object(module))
+
+
+class Library:
+    """An object file linked into this process. Its code is freed along with it."""
+
+    def __init__(self, image: bytes, exports: list[str]) -> None:
+        linker = llvm.JITLibraryBuilder().add_object_img(image).add_current_process()
+        for name, address in _support().items():
+            linker.import_symbol(name, address)
+        for name in exports:
+            linker.export_symbol(name)
+        # ORC raises where MCJIT would crash on a missing symbol.
+        self._jit = llvm.create_lljit_compiler()
+        self._tracker = linker.link(self._jit, "kernel")
+
+    def address(self, name: str) -> int:
+        return int(self._tracker[name])
+
+    def __del__(self) -> None:
+        if hasattr(self, "_tracker"):
+            self._tracker.close()  # before the JIT that it belongs to
+
+
+def _support() -> dict[str, int]:
+    with contextlib.suppress(OSError):
+        library = ctypes.CDLL(_SUPPORT_LIBRARY)
+        found = (name for name in _SUPPORT if hasattr(library, name))
+        return {name: ctypes.cast(library[name], ctypes.c_void_p).value or 0 for name in found}
+    return {}

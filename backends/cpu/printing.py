@@ -1,0 +1,48 @@
+"""`printf` conversions of numbers of any width."""
+
+from __future__ import annotations
+
+import math
+import re
+from decimal import Decimal
+
+from hcl.dialect.errors import InternalError
+
+_CONVERSION = re.compile(r"%([-+ #0]*)(\d*)(?:\.(\d*))?([diuxXocfFeEgG])")
+
+
+def convert(conversion: str, value: int | float) -> str:
+    """What C prints. Python's `%` differs in details, and refuses long integers."""
+    parsed = _CONVERSION.fullmatch(conversion)
+    if parsed is None:
+        raise InternalError(f"`{conversion}` is not a printf conversion")
+    flags, width, precision, letter = parsed.groups()
+    zero_fills = "0" in flags and "-" not in flags
+    if isinstance(value, float):
+        if math.isfinite(value):
+            return conversion % value
+        prefix, zero_fills = _sign(value < 0, flags), False
+        digits = f"%{letter}" % abs(value)
+    elif letter == "c":
+        prefix, digits, zero_fills = "", chr(value & 0xFF), False
+    else:
+        prefix, digits = _integer(value, flags, precision, letter)
+        zero_fills &= precision is None
+    if zero_fills:
+        digits = digits.rjust(int(width or 0) - len(prefix), "0")
+    return (str.ljust if "-" in flags else str.rjust)(prefix + digits, int(width or 0))
+
+
+def _integer(value: int, flags: str, precision: str | None, letter: str) -> tuple[str, str]:
+    digits = format(abs(value), letter) if letter in "xXo" else str(Decimal(abs(value)))
+    if precision is not None:
+        digits = digits.lstrip("0").rjust(int(precision or 0), "0")
+    if letter in "di":
+        return _sign(value < 0, flags), digits
+    if "#" in flags and letter == "o" and not digits.startswith("0"):
+        return "", "0" + digits
+    return ("0" + letter if "#" in flags and letter in "xX" and value else ""), digits
+
+
+def _sign(negative: bool, flags: str) -> str:
+    return "-" if negative else "+" if "+" in flags else " " if " " in flags else ""

@@ -1,0 +1,100 @@
+"""The ways in which an op can have no result, and what the user is told of each."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from dataclasses import dataclass
+from decimal import Decimal
+
+from hcl.dialect import ops, views
+from hcl.dialect.errors import BoundsError, HCLError, SimulationError
+from hcl.dialect.interval import Interval
+from hcl.dialect.rewrite import can_fault
+from hcl.dialect.source import SourceLine
+from hcl.dialect.views import Access, Operation
+from hcl.passes.analysis.ranges import Ranges
+
+
+@dataclass(frozen=True)
+class Fault(ABC):
+    """What can go wrong at one op. It outlives the module."""
+
+    @abstractmethod
+    def error(self, values: Sequence[int | float], line: SourceLine | None) -> HCLError:
+        """The error for the offending subscripts or operand."""
+
+
+@dataclass(frozen=True)
+class OutOfBounds(Fault):
+    tensor: str
+    shape: tuple[int, ...]
+    is_store: bool
+
+    @staticmethod
+    def of(access: Access) -> OutOfBounds:
+        return OutOfBounds(access.buffer.name, access.buffer.shape, access.is_store)
+
+    def error(self, values: Sequence[int | float], line: SourceLine | None) -> HCLError:
+        element = f"{self.tensor}[{', '.join(map(str, values))}]"
+        return BoundsError(
+            f"cannot {'write' if self.is_store else 'read'} `{element}`: it is out of bounds, "
+            f"for `{self.tensor}` has shape {self.shape}",
+            line,
+            hint="keep each subscript from 0 to below its extent, or guard the access "
+            "with hcl.if_ or hcl.select",
+        )
+
+
+@dataclass(frozen=True)
+class DivisionByZero(Fault):
+    def error(self, values: Sequence[int | float], line: SourceLine | None) -> HCLError:
+        hint = "guard the division with hcl.if_ or hcl.select"
+        return SimulationError("division by zero", line, hint=hint)
+
+
+@dataclass(frozen=True)
+class NegativeShift(Fault):
+    def error(self, values: Sequence[int | float], line: SourceLine | None) -> HCLError:
+        message = f"cannot shift by the negative amount {Decimal(values[0])}"
+        return SimulationError(message, line, hint="shift the other way instead")
+
+
+@dataclass(frozen=True)
+class OutsideValue(Fault):
+    width: int
+    field: int
+
+    def error(self, values: Sequence[int | float], line: SourceLine | None) -> HCLError:
+        low, end = Decimal(values[0]), Decimal(values[0] + self.field)
+        what = f"bit {low} is" if self.field == 1 else f"the slice [{low}:{end}] is"
+        hint = f"its bits are numbered from 0 to {self.width - 1}"
+        return BoundsError(
+            f"{what} out of bounds for a value of {self.width} bits", line, hint=hint
+        )
+
+
+@dataclass(frozen=True)
+class NotFinite(Fault):
+    def error(self, values: Sequence[int | float], line: SourceLine | None) -> HCLError:
+        return SimulationError(
+            f"cannot convert {values[0]} to an integer or fixed-point type",
+            line,
+            hint="NaN and infinity have no such value: guard the conversion with hcl.select",
+        )
+
+
+def fault_of(op: Operation, ranges: Ranges) -> Fault | None:
+    """How an op on numbers can fault, unless the ranges of its operands rule that out."""
+    if op.name not in ops.OPS or not can_fault(op):
+        return None
+    if op.name == ops.CAST.name:
+        return NotFinite()
+    span = ranges.of(op.operands[1])
+    if op.name in (ops.SHL.name, ops.SHR.name):
+        return NegativeShift() if span.low < 0 else None
+    if op.name in (ops.GET_BITS.name, ops.SET_BITS.name):
+        width = views.type_of(op.operands[0]).bits
+        field = views.type_of(op.result if op.name == ops.GET_BITS.name else op.operands[2]).bits
+        return None if span.within(Interval(0, width - field)) else OutsideValue(width, field)
+    return DivisionByZero() if 0 in span else None
