@@ -9,6 +9,7 @@ from __future__ import annotations
 
 import math
 import numbers
+from collections.abc import Sequence
 from decimal import Decimal
 from fractions import Fraction
 from typing import Any, TypeAlias
@@ -21,6 +22,11 @@ from hcl.dialect.modes import Overflow, Rounding, kept_range, requantize
 from hcl.dialect.types import FixedPoint, Float, Type, ir_type, rounding_into
 
 Data: TypeAlias = NDArray[Any]
+
+_NUMBERS = (int, float, numbers.Rational, np.floating, np.bool_, Decimal)
+
+# Elements converted at a time: temporaries stay in the cache, and an outlier slows only its piece.
+_PIECE = 1 << 14
 
 
 def words(dtype: Type) -> int:
@@ -55,7 +61,7 @@ def exact_array(values: object, what: str) -> Data:
     """`values` as a NumPy array, with no bit lost. `what` names them in errors."""
     try:
         array = np.asarray(values)
-        if array.dtype.kind == "f" and isinstance(values, list | tuple):
+        if array.dtype.kind == "f" and isinstance(values, Sequence):
             # NumPy makes floats of a list that mixes large integers with floats or with negatives.
             with np.errstate(all="ignore"):
                 if array.size and not np.abs(array).max() < 2.0 ** np.finfo(array.dtype).nmant:
@@ -64,7 +70,7 @@ def exact_array(values: object, what: str) -> Data:
         raise HCLValueError(f"{what} is not a rectangular array of numbers: {error}") from None
     if array.dtype.kind == "O":
         for item in array.flat:
-            if not isinstance(item, numbers.Real | Decimal | np.bool_):
+            if not isinstance(item, _NUMBERS):
                 raise DTypeError(f"{what} holds a {type(item).__name__}, not a real number")
     elif array.dtype.kind not in "biuf":
         raise DTypeError(f"{what} holds {array.dtype.name} values, not real numbers")
@@ -81,23 +87,36 @@ def holds_integers(array: Data) -> bool:
 def encode(values: object, dtype: Type, what: str = "the array") -> Data:
     """Convert host numbers to a new array in the layout of `dtype`, by that type's modes."""
     array = exact_array(values, what)
+    data = zeros(array.shape, dtype)
+    encode_into(data, array, dtype, what)
+    return data
+
+
+def encode_into(data: Data, array: Data, dtype: Type, what: str) -> None:
+    """Convert an `exact_array` into C-contiguous `data`, which has room for just its elements."""
     flat = array.reshape(-1)
+    rows = data.reshape(storage_shape(flat.shape, dtype))
+    for start in range(0, len(flat), _PIECE):
+        rows[start : start + _PIECE] = _encode_piece(flat[start : start + _PIECE], dtype, what)
+
+
+def _encode_piece(flat: Data, dtype: Type, what: str) -> Data:
     native = flat.dtype.kind != "O" and flat.dtype.itemsize <= 8
     if isinstance(dtype, Float):
         if not native:
             flat = np.array([nearest_float(item, dtype) for item in flat], np.float64)
-        with np.errstate(over="ignore"):
-            return flat.astype(numpy_type(dtype)).reshape(array.shape)
+        with np.errstate(all="ignore"):
+            return flat.astype(numpy_type(dtype), copy=False)
     stored = _encode_natively(flat, dtype) if native and words(dtype) == 1 else None
     if stored is None:
-        stored = pack([quantize(item, dtype, what) for item in flat], dtype)
-    return stored.reshape(storage_shape(array.shape, dtype))
+        stored = pack([quantize(item, dtype, what) for item in flat.tolist()], dtype)
+    return stored
 
 
 def quantize(value: Any, dtype: Type, what: str = "the value") -> int:
     """The raw integer that one host number becomes in an integer or fixed-point type."""
     try:
-        exact = _fraction(value)
+        numerator, denominator = _ratio(value)
     except (ValueError, OverflowError):
         raise HCLValueError(
             f"{what} holds {value}, which {dtype} cannot represent",
@@ -105,7 +124,7 @@ def quantize(value: Any, dtype: Type, what: str = "the value") -> int:
         ) from None
     stored = ir_type(dtype)
     # Two more bits decide any rounding: the half, and whether anything lies below it.
-    halves, rest = divmod(exact.numerator << (stored.fracs + 1), exact.denominator)
+    halves, rest = divmod(numerator << (stored.fracs + 1), denominator)
     rounding = rounding_into(dtype, from_float=True)
     sticky = 2 * halves + (rest != 0)
     return requantize(sticky, 2, stored.bits, stored.signed, rounding, dtype.overflow)
@@ -114,7 +133,7 @@ def quantize(value: Any, dtype: Type, what: str = "the value") -> int:
 def nearest_float(value: Any, dtype: Float) -> float:
     """The float of type `dtype` that is nearest to one host number, rounded once."""
     try:
-        exact = _fraction(value)
+        exact = Fraction(*_ratio(value))
     except (ValueError, OverflowError):
         return float(value)
     if not exact:
@@ -129,35 +148,46 @@ def nearest_float(value: Any, dtype: Float) -> float:
     return -magnitude if exact < 0 else magnitude
 
 
-def _fraction(value: Any) -> Fraction:
-    if isinstance(value, numbers.Integral | np.bool_):
-        return Fraction(int(value))
-    return Fraction(*value.as_integer_ratio())
+def _ratio(value: Any) -> tuple[int, int]:
+    if isinstance(value, int | np.bool_):
+        return int(value), 1
+    if isinstance(value, numbers.Rational):
+        return int(value.numerator), int(value.denominator)
+    numerator, denominator = value.as_integer_ratio()
+    return numerator, denominator
 
 
 def _encode_natively(flat: Data, dtype: Type) -> Data | None:
     """Convert with NumPy's own arithmetic, or give None where that would not be exact."""
     stored = ir_type(dtype)
-    if dtype.overflow is Overflow.WRAP_SM:
-        return None
     if flat.dtype.kind == "f":
-        with np.errstate(over="ignore"):
+        with np.errstate(all="ignore"):
             scaled = np.multiply(flat, 2.0**stored.fracs, dtype=np.float64)
-        if not (scaled.min(initial=0) > -(2.0**62) and scaled.max(initial=0) < 2.0**62):
+        if not (scaled.min() > -(2.0**62) and scaled.max() < 2.0**62):
             return None
         raw = _round(scaled, rounding_into(dtype, from_float=True))
-    elif dtype.overflow is Overflow.WRAP and stored.fracs < 64:
-        raw = flat.astype(np.int64)
-        raw <<= stored.fracs
-    elif max(-int(flat.min(initial=0)), int(flat.max(initial=0))) << stored.fracs < 2**62:
-        raw = flat.astype(np.int64) << min(stored.fracs, 63)
+    elif (dtype.overflow is Overflow.WRAP and stored.fracs < 64) or (
+        max(-int(flat.min()), int(flat.max())) << stored.fracs < 2**62
+    ):
+        scaled = raw = flat.astype(np.int64) << min(stored.fracs, 63)
     else:
         return None
-    if dtype.overflow is not Overflow.WRAP:
-        lowest, highest = kept_range(stored.bits, stored.signed, dtype.overflow)
-        kept = np.clip(raw, max(lowest, -(2**62)), min(highest, 2**62))
-        raw = np.where(kept == raw, raw, 0) if dtype.overflow is Overflow.SAT_ZERO else kept
-    narrow = raw.astype(numpy_type(stored), copy=False)
+    if dtype.overflow is Overflow.WRAP:
+        return _wrap(raw, stored)
+    lowest, highest = kept_range(stored.bits, stored.signed, dtype.overflow)
+    kept = np.clip(raw, max(lowest, -(2**62)), min(highest, 2**62))
+    if dtype.overflow is Overflow.SAT_ZERO:
+        kept[kept != raw] = 0
+    elif dtype.overflow is Overflow.WRAP_SM:
+        low = _wrap(raw, stored)
+        floor = raw if scaled is raw else _round(scaled, Rounding.TRN)
+        sign = (floor >> min(stored.bits, 63)) & 1
+        kept = np.where((kept == raw) | ((low < 0) == sign), low, ~low)
+    return kept.astype(numpy_type(stored))
+
+
+def _wrap(raw: Data, stored: Type) -> Data:
+    narrow = raw.astype(numpy_type(stored))
     if spare := 8 * narrow.itemsize - stored.bits:
         narrow <<= spare
         narrow >>= spare

@@ -30,7 +30,9 @@ class Array:
     def __init__(self, values: object, dtype: TypeLike) -> None:
         """Convert host numbers by the rounding and overflow modes of `dtype`."""
         dtype = _element_type(dtype)
-        self._adopt(aligned_copy(storage.encode(values, dtype)), dtype)
+        given = storage.exact_array(values, "the array")
+        self._adopt(allocate(given.shape, dtype), dtype)
+        storage.encode_into(self.storage, given, dtype, "the array")
 
     def _adopt(self, data: Data, dtype: Type) -> None:
         self.storage = data

@@ -46,7 +46,6 @@ class Parameter:
         self.written = argument.direction != Direction.IN
         self.layout = layout_of(self.shape, self.dtype)
         self._what = f"argument `{self.name}`"
-        self._storage_shape = storage.storage_shape(self.shape, self.dtype)
         self._twin = _numpy_twin(self.dtype)
 
     def bind(self, value: object) -> Binding:
@@ -141,9 +140,10 @@ class Parameter:
             )
 
     def _convert(self, given: Data) -> Data:
-        if not self.read:
-            return memory.allocate(self.shape, self.dtype)
-        return storage.encode(given, self.dtype, self._what).reshape(self._storage_shape)
+        buffer = memory.allocate(self.shape, self.dtype)
+        if self.read:
+            storage.encode_into(buffer, given, self.dtype, self._what)
+        return buffer
 
     def _fits(self, shape: tuple[int, ...]) -> bool:
         """Whether `shape` is the parameter's. Rank 0 and one element stand for each other."""

@@ -1,0 +1,77 @@
+import copy
+import pickle
+from fractions import Fraction
+
+import numpy as np
+import pytest
+
+from hcl.backends.host.array import Array
+from hcl.dialect.errors import DTypeError
+from hcl.dialect.types import Fixed, Float, Int, Struct, UFixed, UInt
+
+TYPES = [UInt(1), Int(7), UInt(64), Fixed(12, 4), Fixed(64, 8), Float(16), Int(65), UFixed(200, 9)]
+
+
+@pytest.mark.parametrize(
+    ("dtype", "element"),
+    [(Int(3), "i8"), (UInt(3), "u8"), (Fixed(9, 2), "f8"), (Float(32), "f8"), (Int(65), "O")],
+)
+def test_values_come_back_in_the_widest_numpy_type_of_their_kind(dtype, element):
+    values = Array([[1, 2]], dtype).asnumpy()
+    assert (values.dtype, values.tolist()) == (np.dtype(element), [[1, 2]])
+
+
+@pytest.mark.parametrize("bits", [1, 8, 53, 54, 63, 64, 65, 128, 2047])
+def test_the_ends_of_every_range_survive(bits):
+    signed, unsigned = [-(2 ** (bits - 1)), 2 ** (bits - 1) - 1], [0, 2**bits - 1]
+    assert Array(signed, Int(bits)).asnumpy().tolist() == signed
+    assert Array(unsigned, UInt(bits)).asnumpy().tolist() == unsigned
+    fixed = Array.from_raw(signed, Fixed(bits, 5))
+    assert fixed.asnumpy().tolist() == [Fraction(raw, 32) for raw in signed]
+    assert Array(fixed, Fixed(bits, 5)).raw.tolist() == signed
+
+
+def test_raw_values_are_scaled_and_words_are_64_bits():
+    fixed = Array([-100, 3.5], "fixed16_8")
+    assert fixed.raw.tolist() == fixed.np_array.tolist() == [-25600, 896]
+    assert fixed.unwrap().dtype == np.int64
+    assert Array([2**64 + 5], UInt(70)).unwrap().tolist() == [[5, 1]]
+
+
+def test_raw_values_are_bits_which_no_mode_changes():
+    dtype = Fixed(8, 4, overflow="sat_sym")
+    assert Array.from_raw([0x80, 0xFF], dtype).asnumpy().tolist() == [-8, -1 / 16]
+    with pytest.raises(DTypeError, match="must be integers"):
+        Array.from_raw([1.5], dtype)
+
+
+@pytest.mark.parametrize("dtype", TYPES)
+def test_an_array_shares_memory_with_nothing(dtype):
+    source = np.ones(3)
+    array = Array(source, dtype)
+    for other in (source, array.asnumpy(), array.raw, array.np_array, np.asarray(array)):
+        other[...] = 0
+    assert array.asnumpy().tolist() == [1, 1, 1]
+
+
+@pytest.mark.parametrize("dtype", TYPES)
+@pytest.mark.parametrize("shape", [(), (0,), (2, 0, 3), (3, 2)])
+def test_any_shape_survives_copying_and_stays_aligned(dtype, shape):
+    array = Array(np.ones(shape), dtype)
+    for each in (array, pickle.loads(pickle.dumps(array)), copy.copy(array)):
+        assert (each.dtype, each.shape, each.raw.shape) == (dtype, shape, shape)
+        assert isinstance(each.asnumpy(), np.ndarray)
+        assert each.asnumpy().tolist() == np.ones(shape).tolist()
+        assert each.storage.ctypes.data % 64 == 0 or not each.storage.size
+
+
+def test_numpy_takes_an_array_as_its_values():
+    array = Array([0.5, -2], Fixed(8, 4))
+    assert repr(array) == "array([ 0.5, -2. ])"
+    assert np.sum(array) == -1.5
+    assert np.asarray(Array([2**60 + 1], Fixed(99, 1)), float).tolist() == [2.0**60]
+
+
+def test_structs_are_refused_with_the_type_of_their_word():
+    with pytest.raises(DTypeError, match=r"UInt\(12\)"):
+        Array([0], Struct({"a": Int(4), "b": Int(8)}))
