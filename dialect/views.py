@@ -24,9 +24,10 @@ from hcl.dialect.encoding import (
     encode_attribute,
 )
 from hcl.dialect.errors import InternalError
+from hcl.dialect.interval import Interval
 from hcl.dialect.modes import Overflow, Rounding
 from hcl.dialect.source import SourceLine
-from hcl.dialect.types import BufferType, Type, as_type
+from hcl.dialect.types import BufferType, Float, Type, as_type
 
 Operation: TypeAlias = ir.Operation
 
@@ -188,6 +189,15 @@ def indices_of(op: Operation) -> tuple[Affine, ...]:
 
 def modes_of(cast: Operation) -> tuple[Rounding, Overflow]:
     return Rounding(attribute(cast, "rounding")), Overflow(attribute(cast, "overflow"))
+
+
+def is_lossless(cast: Operation) -> bool:
+    """Whether a cast between integer or fixed-point types keeps every value of its source type."""
+    source, target = type_of(cast.operands[0]), type_of(cast.result)
+    if isinstance(source, Float) or isinstance(target, Float) or source.fracs > target.fracs:
+        return False
+    kept = Interval.of(target, modes_of(cast)[1])
+    return (Interval.of(source) << (target.fracs - source.fracs)).within(kept)
 
 
 @dataclass(frozen=True)

@@ -8,7 +8,10 @@ from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass, field
 from typing import TypeAlias
 
+import numpy as np
+
 from hcl.dialect.errors import ScheduleError
+from hcl.dialect.limits import MAX_ELEMENTS
 from hcl.dialect.module import Module
 from hcl.dialect.source import user_line
 from hcl.dialect.types import Type
@@ -38,6 +41,22 @@ def name_of(handle: object, what: str) -> str:
     if not isinstance(name, str) or isinstance(handle, Axis | ReduceAxis):
         raise ScheduleError(f"expected a {what} or its name, not {type(handle).__name__}")
     return name
+
+
+def count_of(value: object, what: str, least: int = 1) -> int:
+    """A factor, a length or the like, given as any kind of integer."""
+    if not isinstance(value, numbers.Integral) or isinstance(value, bool):
+        raise ScheduleError(f"{what} must be an integer, not {type(value).__name__}")
+    if not least <= int(value) <= MAX_ELEMENTS:
+        shown = f", not {value}" if int(value).bit_length() <= 64 else ""
+        raise ScheduleError(f"{what} must be from {least} to {MAX_ELEMENTS}{shown}")
+    return int(value)
+
+
+def flag_of(value: object, name: str) -> bool:
+    if not isinstance(value, bool | np.bool_):
+        raise ScheduleError(f"`{name}` must be True or False, not {type(value).__name__}")
+    return bool(value)
 
 
 class ScheduleCore:

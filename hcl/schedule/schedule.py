@@ -9,17 +9,19 @@ from hcl.dialect import views
 from hcl.dialect.encoding import Value
 from hcl.dialect.errors import HCLValueError
 from hcl.dialect.module import Module
+from hcl.dialect.printer import loop_nest
 from hcl.lang.handles import Axis
 from hcl.passes.schedule.draft import Draft
 from hcl.passes.schedule.legality import reassociated
 from hcl.schedule.core import name_of
+from hcl.schedule.loops import LoopPrimitives
 from hcl.schedule.memory import MemoryPrimitives
 from hcl.schedule.stages import GroupPrimitives, StagePrimitives
 
 _PICKLE_VERSION = 1
 
 
-class Stage(StagePrimitives):
+class Stage(LoopPrimitives, StagePrimitives):
     """One stage of a schedule, as `s[B]` gives it. It holds the stage's name, and no op."""
 
     @property
@@ -72,6 +74,14 @@ class Schedule(MemoryPrimitives, GroupPrimitives):
     @property
     def device_module(self) -> Module:
         return self.module
+
+    @property
+    def ast(self) -> str:
+        """The loop nest as Python-like text, with its buffers and directives."""
+        return loop_nest(self.module)
+
+    def __repr__(self) -> str:
+        return self.ast
 
     def copy(self) -> Self:
         """An independent schedule, on which the handles of this one work."""

@@ -6,10 +6,10 @@ one decides whether the other happens. Every question is about one execution of 
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
 from functools import cache, cached_property
-from itertools import product
+from itertools import product, takewhile
 from typing import TypeAlias
 
 from mlir import ir
@@ -32,14 +32,16 @@ from hcl.passes.analysis.conditions import (
 )
 from hcl.passes.analysis.nest import Event, Nest, Reference, loop_depth, private_depth
 from hcl.passes.analysis.reductions import Reduction, reductions
-from hcl.passes.analysis.scope import LOOP_OPS, loop_left_by
+from hcl.passes.analysis.scope import LOOP_OPS, Scope, loop_left_by
 
 Time: TypeAlias = Callable[[Event], Sequence[Affine | int]]
 PairFilter: TypeAlias = Callable[[Event, Event], bool]
 
-# One search examines this many pairs, and asks isl this often. It assumes the worst of the rest.
-_MAX_PAIRS = 50_000
+# A search compares this many pairs of accesses to a buffer, and asks isl this often in all.
+# It assumes the worst of the rest.
+_MAX_PAIRS = 20_000
 _MAX_QUESTIONS = 2_000
+_FEW_PAIRS = 8  # more are first tried all at once
 
 # For messages: the user's statement, and what it does.
 _EFFECTS = {
@@ -162,9 +164,13 @@ def dependences(nest: Nest, between: PairFilter | None = None) -> Iterator[Depen
     return _search(nest, between=between)
 
 
-def carried_dependences(loop: Operation | Nest) -> Iterator[Dependence]:
-    """The dependences between different iterations of a loop, reductions included."""
+def carried_dependences(
+    loop: Operation | Nest, through: Buffer | None = None
+) -> Iterator[Dependence]:
+    """The dependences between iterations of a loop, reductions included: all, or one buffer's."""
     nest = loop if isinstance(loop, Nest) else Nest.of(loop)
+    if through is not None:
+        nest = replace(nest, events=tuple(a for a in nest.accesses if a.buffer == through))
     return _search(nest, only_depth=len(nest.scope.loops))
 
 
@@ -192,58 +198,95 @@ def _search(
     between: PairFilter | None = None,
     only_depth: int | None = None,
 ) -> Iterator[Dependence]:
-    updates = reductions(nest)
-    pairs = questions = 0
-    for source, sink, least in _conflicts(nest):
-        if between is not None and not between(source, sink):
+    updates = cache(lambda: reductions(nest))
+    questions = 0
+    for conflict in _conflicts(nest):
+        least = max(conflict.depth, len(nest.scope.loops))
+        deepest = max(len(event.loops) for event in conflict.writers)
+        depths = [depth for depth in range(least, deepest + 1) if only_depth in (None, depth)]
+        if not depths:
             continue
-        reduction = _common_reduction(updates.get(source.op), updates.get(sink.op))
-        if time is not None and reduction is not None and reduction.is_free:
+        size = len(conflict.writers) * (len(conflict.writers) + len(conflict.others))
+        if size > _FEW_PAIRS and _is_clear_as_a_whole(conflict, depths, time):
             continue
-        shared = _shared_loops(source, sink)
-        last = shared if source.position < sink.position else shared - 1
-        for depth in range(max(least, len(nest.scope.loops)), last + 1):
-            if only_depth not in (None, depth):
+        if size > _MAX_PAIRS:
+            yield Dependence(conflict.writers[0], conflict.writers[-1], depths[0], None, None)
+            continue
+        for source, sink in conflict.pairs():
+            if between is not None and not between(source, sink):
                 continue
-            pairs += 1
-            if pairs > _MAX_PAIRS or questions > _MAX_QUESTIONS:
-                yield Dependence(source, sink, depth, reduction, None)
+            reduction = _common_reduction(updates().get(source.op), updates().get(sink.op))
+            if time is not None and reduction is not None and reduction.is_free:
                 continue
-            cases = _cases(source, sink, depth, depth < shared, time)
-            questions += cases != FALSE
-            if solver.may_hold(cases):
-                yield Dependence(source, sink, depth, reduction, cases)
+            shared = _shared_loops(source, sink)
+            last = shared if source.position < sink.position else shared - 1
+            for depth in takewhile(last.__ge__, depths):
+                cases = _cases(source, sink, depth, depth < shared, time)
+                questions += cases != FALSE
+                if cases != FALSE and questions > _MAX_QUESTIONS:
+                    yield Dependence(source, sink, depth, reduction, None)
+                elif solver.may_hold(cases):
+                    yield Dependence(source, sink, depth, reduction, cases)
 
 
-def _conflicts(nest: Nest) -> Iterator[tuple[Event, Event, int]]:
-    """Ordered pairs that may conflict, each with how many loops they must agree in to do so."""
+@dataclass(frozen=True)
+class _Conflict:
+    """`writers` may conflict with each other and with `others`, if `depth` loops agree."""
 
-    def both_ways(
-        some: Iterable[Event], others: Iterable[Event], least: int
-    ) -> Iterator[tuple[Event, Event, int]]:
-        for one, other in product(some, others):
-            yield from ((one, other, least), (other, one, least))
+    writers: Sequence[Event]
+    others: Sequence[Event]
+    depth: int = 0
 
+    def pairs(self) -> Iterator[tuple[Event, Event]]:
+        yield from product(self.writers, self.others)
+        yield from product(self.others, self.writers)
+        yield from product(self.writers, self.writers)
+
+
+def _conflicts(nest: Nest) -> Iterator[_Conflict]:
     by_buffer: dict[Buffer, tuple[list[Reference], list[Reference]]] = {}
     for access in nest.accesses:
         by_buffer.setdefault(access.buffer, ([], []))[access.is_store].append(access)
     for buffer, (loads, stores) in by_buffer.items():
-        least = private_depth(buffer) if stores else 0
-        yield from both_ways(stores, loads, least)
-        yield from ((one, other, least) for one, other in product(stores, stores))
+        if stores:
+            yield _Conflict(stores, loads, private_depth(buffer))
 
-    outputs = [event for event in nest.effects if event.op.name != ops.BREAK.name]
-    yield from ((one, other, 0) for one, other in product(outputs, outputs))
+    if outputs := [event for event in nest.effects if event.op.name != ops.BREAK.name]:
+        yield _Conflict(outputs, [])
+    # After a reported failure the call returns, and the caller sees just the stores before it.
+    if reports := [e for e in outputs if views.attribute(e.op, "kind") == Failure.REPORT]:
+        yield _Conflict(reports, [each for each in nest.writes() if not nest.declares(each.buffer)])
     for effect in nest.effects:
         if effect.op.name == ops.BREAK.name:
             left = loop_left_by(effect.op)
             depth = loop_depth(left)
             inside = [e for e in nest.events if len(e.loops) > depth and e.loops[depth].op == left]
-            yield from both_ways([effect], inside, depth)
-        elif views.attribute(effect.op, "kind") == Failure.REPORT:
-            # The call returns normally, so the caller sees just the stores that came before.
-            seen = [store for store in nest.writes() if not nest.declares(store.buffer)]
-            yield from both_ways([effect], seen, 0)
+            yield _Conflict([effect], inside, depth)
+
+
+def _is_clear_as_a_whole(conflict: _Conflict, depths: list[int], time: Time | None) -> bool:
+    """Whether the loops and subscripts that all the events share already rule out a dependence."""
+    events = [*conflict.writers, *conflict.others]
+    hull = events[0]
+    shared = min(_shared_loops(hull, event) for event in events)
+    if time is None:
+        if depths[-1] >= shared:
+            return False
+    else:  # only the shared loops may tell two times apart
+        when = list(time(hull))
+        is_shared = all(_is_fixed(v, shared) for v in variables_of(map(Affine.of, when)))
+        if not is_shared or any(list(time(event)) != when for event in events):
+            return False
+    scope = Scope(hull.loops[:shared], data_span=hull.scope.data_span)
+    accesses = [event for event in events if isinstance(event, Reference)]
+    if len(accesses) == len(events):
+        columns = zip(*(access.indices for access in accesses), strict=True)
+        common = tuple(column[0] for column in columns if len(set(column)) == 1)
+        hull = replace(accesses[0], indices=common)
+    hull = replace(hull, scope=scope)
+    timed = None if time is None else lambda _: when
+    carried = (_cases(hull, hull, depth, True, timed) for depth in depths if depth < shared)
+    return not any(map(solver.may_hold, carried))
 
 
 def _common_reduction(first: Reduction | None, second: Reduction | None) -> Reduction | None:

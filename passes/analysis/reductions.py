@@ -5,7 +5,6 @@ from __future__ import annotations
 from dataclasses import dataclass
 
 from hcl.dialect import ops, views
-from hcl.dialect.interval import Interval
 from hcl.dialect.modes import Overflow
 from hcl.dialect.ops import Op
 from hcl.dialect.types import Float, Type
@@ -78,20 +77,12 @@ def _is_free(operator: Op, total: Type, casts: list[Operation]) -> bool:
     if any(isinstance(dtype, Float) for dtype in types):
         return False
     if operator in (ops.MIN, ops.MAX):
-        return all(map(_is_exact, casts))
+        return all(map(views.is_lossless, casts))
     if operator is not ops.ADD:  # a product keeps its order if it ever drops fraction bits
         types += [views.type_of(cast.operands[0]) for cast in casts]
         if any(dtype.fracs for dtype in types):
             return False
-    return all(_is_exact(cast) or _is_modular(cast, total) for cast in casts)
-
-
-def _is_exact(cast: Operation) -> bool:
-    source, target = views.type_of(cast.operands[0]), views.type_of(cast.result)
-    if source.fracs > target.fracs:
-        return False
-    kept = Interval.of(target, views.modes_of(cast)[1])
-    return (Interval.of(source) << (target.fracs - source.fracs)).within(kept)
+    return all(views.is_lossless(cast) or _is_modular(cast, total) for cast in casts)
 
 
 def _is_modular(cast: Operation, total: Type) -> bool:

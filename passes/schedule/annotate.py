@@ -1,0 +1,32 @@
+"""`unroll`, `pipeline` and `parallel`: directives that leave the loops as they are."""
+
+from __future__ import annotations
+
+from hcl.dialect.directives import Parallel, Unroll
+from hcl.dialect.errors import PassWarning
+from hcl.dialect.views import Loop
+from hcl.passes.analysis.dependences import carried_dependences
+from hcl.passes.schedule.draft import Draft
+from hcl.passes.schedule.legality import require_no_break
+
+
+def unroll(loop: Loop, factor: int) -> None:
+    if factor == 0 and loop.trip_count is None:
+        PassWarning(
+            f"the length of `{loop.name}` varies, so Vitis HLS may not unroll it fully",
+            hint="give a `factor`, or `split` the loop and unroll the inner part",
+        ).warn()
+    Unroll(factor).put_on(loop.op)
+
+
+def parallel(draft: Draft, loop: Loop) -> None:
+    """Mark `loop` as one whose iterations may run at once, if that is proved."""
+    require_no_break(draft, loop)
+    for dependence in carried_dependences(loop.op):
+        raise draft.refuse(
+            loop.name,
+            f"its iterations must keep the order of {dependence.subject}",
+            "choose a loop whose iterations are independent, or `pipeline` this one",
+            dependence.notes(),
+        )
+    Parallel().put_on(loop.op)
