@@ -21,7 +21,7 @@ lint: $(VENV)/.installed-dev
 
 # ARGS go to the benchmark: make bench ARGS="fir gemm"
 bench: $(VENV)/.installed-bench
-	$(BIN)/python -m benchmarks $(ARGS)
+	$(BIN)/python -m benchmarks --plot build/benchmarks.png $(ARGS)
 
 # Install from a wheel and from a git URL, and run the example outside the checkout.
 wheel-check: $(VENV)/.installed-dev

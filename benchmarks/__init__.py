@@ -1,0 +1,1 @@
+"""The simulator beside `ap_fixed`, Numba and tuned C++. Run it with `make bench`."""

@@ -1,0 +1,72 @@
+"""Time the simulator beside three other versions of each kernel, after checking equal bits."""
+
+import argparse
+import os
+import sys
+import tempfile
+from fnmatch import fnmatch
+from pathlib import Path
+
+from benchmarks import measure, report
+from benchmarks.cases import KERNELS, all_cases
+from benchmarks.versions import VERSIONS
+
+
+def parse():
+    parser = argparse.ArgumentParser("python -m benchmarks", description=__doc__)
+    parser.add_argument(
+        "cases",
+        nargs="*",
+        default=["*"],
+        help=f"any of {', '.join(KERNELS)}, conv-scheduled, a seeded shape such as fir-2, "
+        "overheads, or a pattern such as 'gemm*' (default: all)",
+    )
+    parser.add_argument("--versions", nargs="+", choices=VERSIONS, default=list(VERSIONS))
+    parser.add_argument("--seed", type=int, default=0, help="chooses the seeded shapes")
+    parser.add_argument("--rounds", type=int, default=5, help="the best of this many counts")
+    parser.add_argument("--plot", type=Path, help="a file for a plot of the ratios")
+    options = parser.parse_args()
+    options.versions = [version for version in VERSIONS if version in options.versions]
+    names = ["overheads", *(case.name for case in all_cases(options.seed))]
+    for pattern in options.cases:
+        if not any(fnmatch(name, pattern) for name in names):
+            parser.error(f"there is no case {pattern!r}; choose from {', '.join(names)}")
+    if options.rounds < 1:
+        parser.error("--rounds must be 1 or more")
+    return options
+
+
+def run(options):
+    def chosen(name):
+        return any(fnmatch(name, pattern) for pattern in options.cases)
+
+    if chosen("overheads"):  # first, while nothing is warm
+        print(f"Tracing, scheduling and building the example: {measure.example_build():.3f} s")
+        print(f"One call of a tiny kernel: {1e6 * measure.tiny_call(options.rounds):.2f} us")
+    results = []
+    for case in all_cases(options.seed):
+        if chosen(case.name):
+            if not results:
+                print(report.header(options.versions))
+            times = measure.times_of(case, options.versions, options.rounds)
+            print(report.row(case, times), flush=True)
+            results.append((case, times))
+    for line in report.summary(results):
+        print(line)
+    if options.plot and results and report.speedups(results[0][1]):
+        report.plot(results, options.plot)
+        print(f"Wrote {options.plot}")
+
+
+def main():
+    options = parse()
+    with tempfile.TemporaryDirectory() as empty:
+        os.environ["HCL_CACHE_DIR"] = empty  # time today's compiler, never what an old one left
+        try:
+            run(options)
+        except measure.Mismatch as mismatch:
+            sys.exit(str(mismatch))
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,54 @@
+"""What is timed: each kernel at its own sizes, and some also at seeded ones."""
+
+import importlib
+from dataclasses import dataclass, field
+from types import ModuleType
+
+import numpy as np
+
+KERNELS = {
+    name: importlib.import_module(f"benchmarks.kernels.{name}")
+    for name in (
+        "conv",
+        "gemm",
+        "fir",
+        "sobel",
+        "filter_bank",
+        "popcount",
+        "cordic",
+        "fft",
+        "smith_waterman",
+        "histogram",
+        "wide",
+    )
+}
+DRAWS = 3
+
+
+@dataclass(frozen=True)
+class Case:
+    name: str
+    kernel: ModuleType
+    sizes: dict
+    options: dict = field(default_factory=dict)  # further arguments of the kernel's `design`
+    seeded: bool = False
+    unscheduled: str | None = None  # the case that is this one without its schedule
+
+    def arguments(self):
+        return self.kernel.arguments(np.random.default_rng(0), **self.sizes)
+
+    def design(self):
+        return self.kernel.design(**self.sizes, **self.options)
+
+
+def all_cases(seed):
+    rng = np.random.default_rng(seed)
+    for name, kernel in KERNELS.items():
+        yield Case(name, kernel, kernel.SIZES)
+        if name == "conv":
+            yield Case(
+                "conv-scheduled", kernel, kernel.SIZES, {"scheduled": True}, unscheduled=name
+            )
+        if hasattr(kernel, "draw"):
+            for number in range(1, DRAWS + 1):
+                yield Case(f"{name}-{number}", kernel, kernel.draw(rng), seeded=True)

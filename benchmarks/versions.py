@@ -1,0 +1,70 @@
+"""The four versions of a case. Each builder gives a call that works on the given hcl arrays."""
+
+import ctypes
+import hashlib
+import importlib.util
+import platform
+import subprocess
+import tempfile
+from functools import partial
+from pathlib import Path
+
+import hcl
+from hcl.backends.host.memory import address
+
+COMPILED = Path(__file__).parents[1] / "build" / "bench"
+COMPILER = ["g++", "-O3", "-march=native", "-shared", "-fPIC"]
+
+
+def simulator(case, arrays):
+    return partial(hcl.build(case.design(), threads=1), *arrays)
+
+
+def ap_fixed(case, arrays, folder=COMPILED):
+    package = Path(importlib.util.find_spec("hls4ml").origin).parent
+    headers = package / "templates" / "vivado" / "ap_types"
+    # The arrays' words are read as AMD's types, which have the same layout.
+    flags = ["-std=c++14", "-DAP_TYPES", "-isystem", str(headers)]
+    return _native(case, arrays, flags, folder)
+
+
+def numba(case, arrays):
+    from numba import njit
+
+    return partial(njit(cache=True)(case.kernel.loops), *(array.storage for array in arrays))
+
+
+def tuned(case, arrays, folder=COMPILED):
+    flags = ["-std=c++20", "-fwrapv", "-fno-loop-unroll-and-jam"]
+    if platform.machine() == "x86_64":
+        flags.append("-mprefer-vector-width=512")
+    return _native(case, arrays, flags, folder)
+
+
+VERSIONS = {"hcl": simulator, "ap_fixed": ap_fixed, "numba": numba, "tuned": tuned}
+
+
+def _native(case, arrays, flags, folder):
+    source = Path(case.kernel.__file__).with_suffix(".cpp")
+    macros = [f"-D{name.upper()}={size}" for name, size in case.sizes.items()]
+    kernel = ctypes.CDLL(str(_library(source, [*COMPILER, *flags, *macros], folder))).kernel
+    kernel.restype = None
+    return partial(kernel, *(ctypes.c_void_p(address(array.storage)) for array in arrays))
+
+
+def _library(source, command, folder):
+    """Compile `source`, unless an earlier run has."""
+    # The preprocessed text covers every header, and its macros name the compiler and the CPU.
+    text = subprocess.run(
+        [*command, "-E", "-dD", source], check=True, stdout=subprocess.PIPE
+    ).stdout
+    library = (
+        folder / f"{source.stem}-{hashlib.sha256(repr(command).encode() + text).hexdigest()}.so"
+    )
+    if not library.exists():
+        folder.mkdir(parents=True, exist_ok=True)
+        with tempfile.TemporaryDirectory(dir=folder) as scratch:
+            draft = Path(scratch, library.name)
+            subprocess.run([*command, source, "-o", draft], check=True)
+            draft.replace(library)
+    return library
