@@ -1,0 +1,124 @@
+"""Lowered modules as callables that run their C++."""
+
+from __future__ import annotations
+
+import math
+import os
+from collections.abc import Sequence
+
+import numpy as np
+
+from hcl.backends.host.function import BuiltFunction
+from hcl.backends.vitis.csim import harness
+from hcl.backends.vitis.csim.process import Executable, Runner
+from hcl.backends.vitis.csim.toolchain import Toolchain
+from hcl.backends.vitis.emitter import translate
+from hcl.backends.vitis.emitter.guards import Site
+from hcl.dialect import ops, views
+from hcl.dialect.errors import SimulationError
+from hcl.dialect.module import Module
+from hcl.dialect.signature import Argument, signature_of
+from hcl.dialect.storage import Data
+from hcl.dialect.views import Direction, Loop, Operation
+
+_SPARE_STACK = 256 << 20  # for temporaries; pages that are never touched cost nothing
+_UNKNOWN_TRIPS = 32
+_STEPS_PER_OP = 3000  # an op that runs more often than this repays the optimiser's time
+
+
+class CSimulation(BuiltFunction):
+    """A kernel's C++ under AMD's headers, in a child process."""
+
+    def __init__(
+        self, signature: tuple[Argument, ...], runner: Runner, number: int, sites: Sequence[Site]
+    ) -> None:
+        super().__init__(signature)
+        self._runner, self._number, self._sites = runner, number, sites
+
+    def reset(self) -> None:
+        """Return all state to its initial value."""
+        self._runner.stop()
+
+    def _run(self, buffers: Sequence[Data]) -> None:
+        outcome = self._runner.call(self._number, buffers)
+        if outcome.site is not None:
+            site = self._sites[outcome.site]
+            if site.error is not None:
+                text = site.text or outcome.message.rstrip("\n")
+                raise site.error(
+                    f"{text}: {outcome.value}" if site.shows_value else text, site.line
+                )
+            print(outcome.message, end="")
+        for argument, buffer, data in zip(self.signature, buffers, outcome.buffers, strict=True):
+            if argument.direction is not Direction.IN:
+                buffer[...] = np.frombuffer(data, buffer.dtype).reshape(buffer.shape)
+
+
+def compile_module(module: Module) -> BuiltFunction:
+    """Compile a lowered module's C++, before or after fixed-to-integer."""
+    return compile_modules([module])[0]
+
+
+def compile_modules(modules: Sequence[Module]) -> list[BuiltFunction]:
+    """Compile many modules in one run of the compiler. Each function has its own state."""
+    if not modules:
+        return []
+    toolchain = Toolchain.find()
+    sources = [translate(module, guarded=True) for module in modules]
+    signatures = [signature_of(module) for module in modules]
+    stack = _stack_for(max(source.memory for source in sources))
+    executable = Executable()
+    text = executable.folder / "kernel.cpp"
+    text.write_text(harness.program(list(zip(sources, signatures, strict=True))), encoding="utf-8")
+    toolchain.build(text, executable.path, optimise=_repays_optimising(modules))
+    stateless = Runner(executable, stack)
+    return [
+        CSimulation(
+            signature,
+            Runner(executable, stack) if views.walk(module.op, ops.STATE.name) else stateless,
+            number,
+            source.sites,
+        )
+        for number, (module, source, signature) in enumerate(
+            zip(modules, sources, signatures, strict=True)
+        )
+    ]
+
+
+def _stack_for(memory: int) -> int:
+    available = os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES")
+    if memory > available:
+        raise SimulationError(
+            f"the C simulation needs {memory / 2**30:.1f} GiB for its arrays, "
+            f"and this machine has {available / 2**30:.1f}",
+            hint="use smaller tensors, or compute_at to keep only a part of each",
+        )
+    return _SPARE_STACK + (memory >> 20 << 20)
+
+
+def _repays_optimising(modules: Sequence[Module]) -> bool:
+    """AMD's templates take several times as long to optimise as to compile."""
+    steps = size = 0
+    for module in modules:
+        size += len(views.walk(module.op))
+        tables = views.walk(module.op, ops.ROM.name, ops.STATE.name)
+        size += sum(math.prod(views.Buffer(op.result).shape) for op in tables) // 16
+        steps += _steps(module, module.top.op, {})
+    return steps > _STEPS_PER_OP * size
+
+
+def _steps(module: Module, op: Operation, functions: dict[str, int]) -> int:
+    """Roughly how many ops run for `op`."""
+    if op.name == views.CALL_OP:
+        name = views.callee_name(op)
+        if name not in functions:
+            functions[name] = _steps(module, module.function(name).op, functions)
+        return functions[name]
+    inner = 0
+    for block in views.blocks(op):
+        for each in views.operations(block):
+            inner += _steps(module, each, functions)
+    if op.name not in (*views.FOR_OPS, views.WHILE_OP):
+        return inner + 1
+    trips = None if op.name == views.WHILE_OP else Loop(op).trip_count
+    return inner * (_UNKNOWN_TRIPS if trips is None else trips)

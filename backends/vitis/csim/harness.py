@@ -1,0 +1,33 @@
+"""One C++ program that holds any number of kernels and calls them on request."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+
+from hcl.backends.vitis.emitter import Source, library
+from hcl.backends.vitis.emitter.expression import spell
+from hcl.dialect import storage
+from hcl.dialect.signature import Argument
+
+
+def program(kernels: Sequence[tuple[Source, Sequence[Argument]]]) -> str:
+    """The text that follows `hcl_csim.h`. Each kernel has a namespace of its own."""
+    parts = library.definitions(need for source, _ in kernels for need in source.needs)
+    for number, (source, signature) in enumerate(kernels):
+        body = [*source.functions, _entry(source, signature)]
+        parts += [f"namespace hcl_{number} {{", *body, "}"]
+    entries = "".join(f"  hcl_{number}::hcl_entry,\n" for number in range(len(kernels)))
+    parts.append(f"namespace hcl_csim {{\nstatic const Entry entries[] = {{\n{entries}}};\n}}")
+    return "\n\n".join([*parts, "#include <hcl_server.h>\n"])
+
+
+def _entry(source: Source, signature: Sequence[Argument]) -> str:
+    lines, arguments = [], []
+    for position, (port, argument) in enumerate(zip(source.ports, signature, strict=True)):
+        element, name = spell(port.element), f"hcl_array_{position}"
+        count, size = math.prod(argument.shape), storage.element_bytes(port.element)
+        lines.append(f"hcl_csim::Array<{element}> {name}(hcl_data[{position}], {count}, {size});")
+        arguments.append(f"*({element} (*){port.extents}){name}.elements")
+    lines.append(f"{source.top}({', '.join(arguments)});")
+    return "static void hcl_entry(char **hcl_data) {\n  " + "\n  ".join(lines) + "\n}"

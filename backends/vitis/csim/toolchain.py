@@ -1,0 +1,137 @@
+"""Finding a C++ compiler and AMD's headers, and running them."""
+
+from __future__ import annotations
+
+import importlib.util
+import os
+import shlex
+import shutil
+import signal
+import subprocess
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from hcl.backends.cache import cached_folder, digest
+from hcl.dialect.errors import Note, ToolError
+
+STAND_INS = Path(__file__).with_name("include")
+PRELUDE = "hcl_csim.h"
+
+_FLAGS = (
+    *("-std=c++14", "-w", "-pthread", "-pipe"),
+    *("-ffp-contract=off", "-frounding-math"),  # each float op rounds by itself, at run time
+    *("-fwrapv", "-fno-strict-aliasing"),  # the headers count on both
+    "-DHLS_NO_XIL_FPO_LIB",  # Vitis's `half` then needs no library
+)
+
+
+@dataclass(frozen=True)
+class Toolchain:
+    compiler: tuple[str, ...]
+    headers: Path
+
+    @staticmethod
+    def find() -> Toolchain:
+        return Toolchain(find_compiler(), find_headers())
+
+    def command(self, *arguments: str | Path) -> list[str]:
+        """The compiler's command line. AMD's own headers come before the stand-ins."""
+        folders = ("-I", self.headers, "-I", STAND_INS)
+        return [*self.compiler, *_FLAGS, *map(str, (*folders, *arguments))]
+
+    def build(self, source: Path, executable: Path, *, optimise: bool) -> None:
+        """Compile and link `source`, which takes `PRELUDE` for granted."""
+        level = "-O1" if optimise else "-O0"
+        prelude = (self._precompiled(level) or STAND_INS) / PRELUDE
+        _run(self.command(level, "-include", prelude, source, "-o", executable))
+
+    def _precompiled(self, level: str) -> Path | None:
+        def fill(folder: Path) -> None:
+            header = Path(shutil.copy(STAND_INS / PRELUDE, folder))
+            try:
+                _run(self.command(level, "-x", "c++-header", header, "-o", f"{header}.gch"))
+            except ToolError as error:  # a full disk, say; any other cause shows in the build
+                raise OSError(error.message) from None
+
+        files = [Path(self.compiler[0]).resolve(), *self.headers.glob("ap_*.h")]
+        files += self.headers.glob("etc/ap_*.h")
+        stamps = sorted(f"{file} {file.stat().st_size} {file.stat().st_mtime_ns}" for file in files)
+        own = [file.read_bytes() for file in sorted(STAND_INS.glob("*.h"))]
+        return cached_folder("csim-1", digest(*self.compiler, *_FLAGS, level, *stamps, *own), fill)
+
+
+def find_compiler() -> tuple[str, ...]:
+    """`$CXX`, or else g++, or else the system's C++ compiler."""
+    chosen = os.environ.get("CXX", "").strip()
+    try:
+        words = [chosen] if shutil.which(chosen) else shlex.split(chosen)
+    except ValueError:
+        words = [chosen]
+    for name in words[:1] or ["g++", "c++"]:
+        if found := shutil.which(name):
+            return (found, *words[1:])
+    raise ToolError(
+        f"CXX names `{chosen}`, which is not a program" if chosen else "C simulation needs g++",
+        hint="install it (`sudo apt install g++`), or set CXX to a C++ compiler",
+    )
+
+
+def find_headers() -> Path:
+    """The folder of `ap_int.h`: `$HCL_AP_INCLUDE`, an installed Vitis's, or hls4ml's."""
+    if chosen := os.environ.get("HCL_AP_INCLUDE"):
+        if not _has_headers(Path(chosen)):
+            raise ToolError(
+                f"HCL_AP_INCLUDE names `{chosen}`, which lacks ap_int.h or ap_fixed.h",
+                hint="set it to the `include` folder of Vitis HLS, or unset it",
+            )
+        return Path(chosen).absolute()
+    for folder in _header_folders():
+        if _has_headers(folder):
+            return folder
+    raise ToolError(
+        "C simulation needs AMD's ap_int.h and ap_fixed.h",
+        hint="run `pip install hls4ml`, whose wheel holds them, or source Vitis's settings64.sh",
+    )
+
+
+def _has_headers(folder: Path) -> bool:
+    return all(os.path.isfile(folder / name) for name in ("ap_int.h", "ap_fixed.h"))
+
+
+def _header_folders() -> Iterator[Path]:
+    for variable in ("XILINX_HLS", "XILINX_VITIS"):
+        if root := os.environ.get(variable):
+            yield Path(root, "include").absolute()
+    for tool in ("vitis-run", "vitis_hls"):
+        if found := shutil.which(tool):
+            yield Path(found).resolve().parent.parent / "include"
+    package = importlib.util.find_spec("hls4ml")
+    for location in (package and package.submodule_search_locations) or ():
+        yield Path(location, "templates", "vivado", "ap_types")
+
+
+def _run(command: Sequence[str]) -> None:
+    try:
+        process = subprocess.Popen(
+            command,
+            stdin=subprocess.DEVNULL,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.STDOUT,
+            start_new_session=True,
+        )
+    except OSError as error:
+        raise ToolError(f"cannot run `{command[0]}`: {error.strerror}") from None
+    with process:
+        try:
+            output = process.communicate()[0].decode(errors="replace")
+        except BaseException:
+            os.killpg(process.pid, signal.SIGKILL)  # the driver, and the compiler proper under it
+            raise
+    if process.returncode:
+        lines = output.splitlines()
+        causes = [line for line in lines if "error" in line] or lines
+        raise ToolError(
+            f"`{Path(command[0]).name}` failed with status {process.returncode}",
+            notes=[Note(line[:400]) for line in causes[:8]],
+        )

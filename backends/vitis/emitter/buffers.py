@@ -1,0 +1,92 @@
+"""Buffers as C++ variables, arrays and tables."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from hcl.backends.vitis.emitter import literals
+from hcl.backends.vitis.emitter.expression import Traits, spell, traits_of
+from hcl.backends.vitis.emitter.layout import COLUMNS, INDENT, Verbatim
+from hcl.dialect import ops, storage, views
+from hcl.dialect.types import Type
+from hcl.dialect.views import Access, Buffer, BufferKind
+
+
+@dataclass(frozen=True)
+class Variable:
+    """A buffer in C++. With no `shape` it is a plain variable."""
+
+    name: str
+    element: Type
+    shape: tuple[int, ...]
+
+    @staticmethod
+    def of(buffer: Buffer, name: str) -> Variable:
+        # C++ has no empty array. No subscript of one is in bounds, so a spare element does no harm.
+        shape = () if _is_scalar(buffer) else tuple(max(extent, 1) for extent in buffer.shape)
+        return Variable(name, buffer.element, shape)
+
+    @property
+    def extents(self) -> str:
+        return "".join(f"[{extent}]" for extent in self.shape)
+
+    @property
+    def declaration(self) -> str:
+        return f"{spell(self.element)} {self.name}{self.extents}"
+
+    @property
+    def size(self) -> int:
+        """The most bytes that it takes in C simulation, where widths round up to a power of two."""
+        return math.prod(self.shape) << (storage.element_bytes(self.element) - 1).bit_length()
+
+    def parameter(self, is_written: bool) -> str:
+        if self.shape:
+            return self.declaration if is_written else f"const {self.declaration}"
+        return f"{spell(self.element)} {'&' if is_written else ''}{self.name}"
+
+
+def _is_scalar(buffer: Buffer) -> bool:
+    if buffer.kind is BufferKind.PARAMETER or any(extent != 1 for extent in buffer.shape):
+        return False
+    return all(
+        op.name in (ops.LOAD.name, ops.STORE.name) and all(i == 0 for i in Access(op).indices)
+        for op in views.users(buffer.value)
+    )
+
+
+def table(buffer: Buffer, variable: Variable) -> tuple[Verbatim, Traits]:
+    """The definition of a constant or of state, and what it needs."""
+    is_constant = buffer.kind is BufferKind.CONSTANT
+    head = f"static {'const ' if is_constant else ''}{variable.declaration}"
+    element, data = variable.element, np.ascontiguousarray(buffer.data)
+    if variable.shape and not data.view(np.uint8).any():  # static storage starts as zeros
+        return Verbatim(f"{head} = {{}};"), traits_of(element)
+    values = storage.unpack(data, element).reshape(-1).tolist()
+    needs = frozenset(
+        piece for value in set(values) for piece in literals.pieces_for(value, element)
+    )
+    texts = [literals.bare_literal(value, element) for value in values]
+    lines = _braced(texts, variable.shape, COLUMNS - len(INDENT), len(head) + len(" = ;"))
+    return Verbatim(f"{head} = " + "\n".join(lines) + ";"), traits_of(element) | Traits(needs=needs)
+
+
+def _braced(texts: list[str], shape: tuple[int, ...], room: int, used: int = 0) -> list[str]:
+    """Nested braces, on one line if they fit."""
+    if not shape:
+        return texts
+    step, inner = len(texts) // shape[0], room - len(INDENT)
+    rows = [
+        _braced(texts[at : at + step], shape[1:], inner, 1) for at in range(0, len(texts), step)
+    ]
+    if all(len(row) == 1 for row in rows):
+        joined = "{" + ", ".join(row[0] for row in rows) + "}"
+        if used + len(joined) <= room:
+            return [joined]
+    if len(shape) == 1:
+        count = max(inner // (max(map(len, texts)) + 2), 1)
+        rows = [[", ".join(texts[at : at + count])] for at in range(0, len(texts), count)]
+    lines = [line for row in rows for line in (*row[:-1], row[-1] + ",")]
+    return ["{", *(INDENT + line for line in lines), "}"]

@@ -1,0 +1,393 @@
+"""One function's ops as C++ statements."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+
+from mlir import ir
+
+from hcl.backends.vitis.emitter import buffers, indices, literals, operators, pragmas, printing
+from hcl.backends.vitis.emitter.buffers import Variable
+from hcl.backends.vitis.emitter.conversions import assigned
+from hcl.backends.vitis.emitter.expression import (
+    INT,
+    INT_RANGE,
+    LONG,
+    Expr,
+    Traits,
+    binary,
+    call,
+    negation,
+    spell,
+    spell_type_of,
+    traits_of,
+    variable,
+)
+from hcl.backends.vitis.emitter.guards import Site
+from hcl.backends.vitis.emitter.identifiers import Identifiers
+from hcl.backends.vitis.emitter.layout import (
+    BLANK,
+    Block,
+    Branch,
+    Simulated,
+    Statement,
+    comment,
+    pragma,
+)
+from hcl.backends.vitis.emitter.scope import Scope
+from hcl.backends.vitis.emitter.unit import Callee, Unit, check_width
+from hcl.dialect import ops, views
+from hcl.dialect.affine import Affine
+from hcl.dialect.encoding import Value
+from hcl.dialect.errors import AssertError, InternalError, SimulationError
+from hcl.dialect.interval import Interval
+from hcl.dialect.module import TOP
+from hcl.dialect.types import BOOL, INDEX
+from hcl.dialect.views import Access, Buffer, Function, Loop, Operation
+
+_FOLDED_SIZE = 12  # the operators of one statement, roughly
+_ENDS_STATEMENT = (ops.CAST.name, ops.STORE.name, views.IF_OP, *views.TERMINATORS)
+_LAZY = (ops.SELECT.name, ops.AND.name, ops.OR.name)  # whose C++ may skip an operand
+_ERRORS = {"assert": AssertError, "error": SimulationError, "report": None}
+
+
+class FunctionPrinter:
+    """Prints a function whose callees are in `unit`. `STATEMENTS` has a row for each kind of op."""
+
+    def __init__(self, function: Function, name: str, unit: Unit, names: Identifiers) -> None:
+        self.unit, self.names, self.function = unit, names, function
+        self.op = function.op
+        self.values: dict[Value, Expr] = {}
+        self.variables: dict[Value, Variable] = {}
+        self.arrays: dict[str, str] = {}
+        self.scope = Scope(self.values, names, self.text_of)
+        self.folding: Counter[Value] = Counter()
+        self.stage = "loop"
+        self.written: set[Value] = set()
+        self.acts = self.faults = False
+        self.prints: tuple[Statement, bool, list[tuple[str, Expr | None]]] | None = None
+
+        self.scope.add(*pragmas.for_function(function))
+        for parameter in function.parameters:
+            if views.is_buffer(parameter):
+                self.scope.add(*self._introduce(Buffer(parameter)))
+            else:
+                self.values[parameter] = variable(names.of(parameter), views.type_of(parameter))
+        result, outputs = self._return(self._run(function.body))
+        parameters = [*map(self._parameter, function.parameters), *outputs]
+        self.prototype = f"{result} {name}({', '.join(parameters)})"
+        self.body = self.scope.statements
+        written = frozenset(i for i, each in enumerate(function.parameters) if each in self.written)
+        self.callee = Callee(name, written, self.acts or bool(written), self.faults)
+
+    def text_of(self, expr: Expr) -> str:
+        self.unit.require(expr.traits, self.op)
+        self.faults |= expr.traits.faults
+        return expr.text
+
+    def _parameter(self, value: Value) -> str:
+        if value in self.variables:
+            return self.variables[value].parameter(value in self.written)
+        return f"{spell_type_of(self.values[value])} {self.text_of(self.values[value])}"
+
+    def _return(self, results: list[Expr]) -> tuple[str, list[str]]:
+        """The return type, and the parameters through which several results leave."""
+        types = [views.type_of(result) for result in self.function.results]
+        texts = [self.text_of(assigned(*pair)) for pair in zip(results, types, strict=True)]
+        if len(types) == 1:
+            self.scope.add(f"return {texts[0]};")
+            return spell(types[0]), []
+        names = [self.names.temporary("result") for _ in types]
+        self.scope.add(*(f"{name} = {text};" for name, text in zip(names, texts, strict=True)))
+        return "void", [f"{spell(dtype)} &{name}" for dtype, name in zip(types, names, strict=True)]
+
+    # Blocks and values
+
+    @contextmanager
+    def _nested(self) -> Iterator[list[Statement]]:
+        outer, arrays = self.scope, dict(self.arrays)
+        self.scope = Scope(self.values, self.names, self.text_of)
+        yield self.scope.statements
+        self.scope, self.arrays = outer, arrays
+
+    def _run(self, block: ir.Block) -> list[Expr]:
+        """Print `block` into the open scope, and give what it yields."""
+        listed = [(op, list(op.operands)) for op in (each.operation for each in block.operations)]
+        own = {result for op, _ in listed for result in op.results}
+        # An `hcl.index` is printed again at each of its uses, so nothing can be folded into one.
+        self.folding.update(
+            operand
+            for op, operands in listed
+            for operand in operands
+            if op.name != ops.INDEX.name and operand in own
+        )
+        for op, operands in listed:
+            self.op = op
+            if op.name in _LAZY:
+                for operand in operands:
+                    if operand in self.scope.waiting and self.values[operand].traits.faults:
+                        self.scope.name(operand, self.values[operand])
+            for operand in operands:
+                self.scope.use(operand)
+            if op.name in STATEMENTS:
+                STATEMENTS[op.name](self, op)
+            elif op.name in ops.OPS:
+                exprs = self.unit.guards.operands(op, [self._value(each) for each in operands])
+                self._define(op.result, operators.translate(op, exprs))
+            elif op.name not in views.TERMINATORS:
+                raise InternalError(f"`{op.name}` has no form in C++")
+        return [self._value(operand) for operand in listed[-1][1]]
+
+    def _value(self, value: Value) -> Expr:
+        return self.values.get(value) or self._index(views.affine_of(value))
+
+    def _index(self, expression: Affine) -> Expr:
+        return indices.index(expression, self.values.__getitem__)
+
+    def _define(self, value: Value, expr: Expr) -> None:
+        """Keep `expr` to be folded into the uses of `value`, or else give it a name."""
+        traits = expr.traits
+        check_width(traits, self.op)
+        self.values[value] = expr
+        users = views.users(value)
+        if not users:
+            if traits.faults:
+                self.scope.settle()
+                self.scope.add(f"(void)({self.text_of(expr)});")
+        elif traits.size or traits.reads or traits.faults:
+            limit = _FOLDED_SIZE * (2 if users[0].name in _ENDS_STATEMENT else 1)
+            is_cheap = len(users) == 1 or not (traits.size or traits.faults)
+            if is_cheap and traits.size <= limit and self.folding[value] == len(users):
+                self.scope.waiting[value] = len(users)
+            else:
+                self.scope.name(value, expr)
+
+    def _outputs(self, op: Operation) -> list[str]:
+        """Declare a variable for each result of `op`."""
+        names = [self.names.temporary("t") for _ in op.results]
+        for name, result in zip(names, op.results, strict=True):
+            named = self.values[result] = variable(name, views.type_of(result))
+            self.scope.add(f"{spell_type_of(named)} {self.text_of(named)};")
+        return names
+
+    def _compare_indices(self, op: Operation) -> None:
+        lhs, rhs = map(self._index, views.indices_of(op))
+        self._define(op.result, binary(lhs, views.attribute(op, "predicate"), rhs, BOOL))
+
+    # Buffers
+
+    def _introduce(self, buffer: Buffer) -> list[Statement]:
+        """Name a buffer, and give its pragmas."""
+        declared = self.variables[buffer.value] = Variable.of(buffer, self.names.of(buffer.value))
+        self.unit.variables.append(declared)
+        self.unit.require(traits_of(declared.element), self.op)
+        if not declared.shape:
+            return []
+        self.arrays[buffer.name] = declared.name
+        return pragmas.for_array(buffer, declared.name)
+
+    def _declare(self, op: Operation) -> None:
+        buffer = Buffer(op.result)
+        directives = self._introduce(buffer)
+        declared = self.variables[op.result]
+        if op.name != ops.ALLOC.name:
+            definition, traits = buffers.table(buffer, declared)
+            self.unit.require(traits, op)
+            self.scope.add(definition, *directives)
+            self.acts |= op.name == ops.STATE.name
+        elif declared.shape:
+            self.scope.add(f"{declared.declaration};", *directives)
+        else:
+            self.scope.undeclared[op.result] = declared
+
+    def _element(self, access: Access) -> Expr:
+        buffer, positions = access.buffer, access.indices
+        declared = self.variables[buffer.value]
+        text = declared.name
+        traits = traits_of(declared.element) | Traits(reads=frozenset([buffer.value]))
+        for axis, position in enumerate(positions if declared.shape else ()):
+            subscript = self.unit.guards.subscript(access.op, buffer, axis, self._index(position))
+            text += f"[{subscript.text}]"
+            traits |= subscript.traits
+        traits |= Traits(size=bool(declared.shape))
+        return variable(text, declared.element).but(traits=traits, place=(buffer.value, positions))
+
+    def _load(self, op: Operation) -> None:
+        self.scope.declare(op.operands[0])
+        self._define(op.result, self._element(Access(op)))
+
+    def _store(self, op: Operation) -> None:
+        access = Access(op)
+        buffer, target = access.buffer.value, self._element(access)
+        value = assigned(self._value(access.value), access.buffer.element)
+        self.scope.settle(buffer)
+        self.written.add(buffer)
+        if buffer in self.scope.undeclared:
+            self.scope.add(
+                f"{self.scope.undeclared.pop(buffer).declaration} = {self.text_of(value)};"
+            )
+            return
+        symbol, operand = operators.update(target, value)
+        self.text_of(value)
+        self.scope.add(f"{self.text_of(target)} {symbol} {operand.text};")
+
+    # Structure
+
+    def _stage(self, op: Operation) -> None:
+        outer, self.stage = self.stage, views.name_of(op)
+        statements, start = self.scope.statements, len(self.scope.statements)
+        self._run(views.blocks(op)[0])
+        if any(isinstance(each, Block | Branch) for each in statements[start:]):
+            line = views.line_of(op)
+            title = comment(f"Stage {self.stage}" + (f", {line.place}" if line else ""))
+            statements[start:start] = [BLANK, title] if start else [title]
+        self.stage = outer
+
+    def _open_loop(self, op: Operation) -> str:
+        """The label of a loop, which is its name in reports."""
+        self.scope.declare()
+        self.scope.settle()
+        return self.names.claim(f"{self.stage}_{views.name_of(op)}")
+
+    def _for(self, op: Operation) -> None:
+        loop, label = Loop(op), self._open_loop(op)
+        first = indices.bound([self._index(each) for each in loop.lower], upper=False)
+        end = indices.bound([self._index(each) for each in loop.upper], upper=True)
+        span = Interval(first.span.low, max(first.span.low, end.span.high - 1))
+        dtype = INT if first.span.union(end.span).within(INT_RANGE) else LONG
+        name = self.names.of(loop.counter)
+        counter = self.values[loop.counter] = variable(name, dtype, span, native=True)
+        start = f"{spell_type_of(counter)} {name} = {self.text_of(first)}"
+        head = f"for ({start}; {self.text_of(binary(counter, '<', end, BOOL))}; ++{name})"
+        with self._nested() as body:
+            body += pragmas.for_loop(op, self.arrays)
+            if loop.trip_count is None and (most := self._most_trips(loop)) < 2**24:
+                body.append(pragma(f"loop_tripcount max={most}"))
+            self._run(loop.body)
+        self.scope.add(Block(f"{label}: {head}", body))
+
+    def _most_trips(self, loop: Loop) -> int:
+        lengths = (end - start for end in loop.upper for start in loop.lower)
+        return max(0, min(self._index(length).span.high for length in lengths))
+
+    def _while(self, op: Operation) -> None:
+        label = self._open_loop(op)
+        test, rest = views.blocks(op)
+        directives = pragmas.for_loop(op, self.arrays)
+        with self._nested() as body:
+            condition = self._run(test)[0]
+            if body:
+                body.append(Branch(self.text_of(negation(condition)), ["break;"]))
+            head = "true" if body else self.text_of(condition)
+            self._run(rest)
+        self.scope.add(Block(f"{label}: while ({head})", [*directives, *body]))
+
+    def _if(self, op: Operation) -> None:
+        condition = self._value(op.operands[0])
+        types = [views.type_of(result) for result in op.results]
+        self.scope.declare()
+        bodies, yielded = [], []
+        for block in views.blocks(op):
+            with self._nested() as body:
+                yielded.append(self._run(block))
+            bodies.append(body)
+        self.op = op
+        if len(types) == 1 and not any(bodies):
+            [on_true], [on_false] = yielded
+            self._define(op.result, operators.choice(condition, on_true, on_false, types[0]))
+            return
+        self.scope.settle()
+        names = self._outputs(op)
+        for body, results in zip(bodies, yielded, strict=True):
+            for name, result, dtype in zip(names, results, types, strict=True):
+                body.append(f"{name} = {self.text_of(assigned(result, dtype))};")
+        then, otherwise = bodies[0], bodies[1] if len(bodies) > 1 else []
+        if otherwise and not then:
+            condition, then, otherwise = negation(condition), otherwise, []
+        if then and not otherwise and all(isinstance(each, Simulated) for each in then):
+            inner = [each.statement for each in then if isinstance(each, Simulated)]
+            self.scope.add(Simulated(Branch(self.text_of(condition), inner)))
+        else:
+            self.scope.add(Branch(self.text_of(condition), then, otherwise))
+
+    def _call(self, op: Operation) -> None:
+        callee = self.unit.callees[views.callee_name(op)]
+        arguments = [self._argument(operand) for operand in op.operands]
+        self.written.update(op.operands[position] for position in callee.written)
+        self.acts |= callee.acts
+        self.faults |= callee.faults
+        if len(op.results) != 1:
+            self.scope.settle()
+            texts = [*map(self.text_of, arguments), *self._outputs(op)]
+            self.scope.add(f"{callee.name}({', '.join(texts)});")
+            return
+        dtype = views.type_of(op.result)
+        expr = call(
+            callee.name, arguments, LONG if dtype == INDEX else dtype, native=dtype == INDEX
+        )
+        if callee.acts:
+            self.scope.settle()
+            self.scope.name(op.result, expr)
+        else:
+            self._define(op.result, expr.but(traits=expr.traits | Traits(faults=callee.faults)))
+
+    def _argument(self, value: Value) -> Expr:
+        if value not in self.variables:
+            return assigned(self._value(value), views.type_of(value))
+        self.scope.declare(value)
+        declared = self.variables[value]
+        return variable(declared.name, declared.element).but(traits=Traits(frozenset([value])))
+
+    def _break(self, op: Operation) -> None:
+        self.scope.settle()
+        self.scope.add("break;")
+
+    # Simulation only
+
+    def _print(self, op: Operation) -> None:
+        value = self._value(op.operands[0]) if len(op.operands) else None
+        is_message, items = "message" in op.attributes, [(views.attribute(op, "format"), value)]
+        self.scope.settle()
+        self.acts = True
+        statements = self.scope.statements
+        if self.prints and statements and not (value and value.traits.faults):
+            last, was_message, earlier = self.prints
+            has_room = len(earlier) < _FOLDED_SIZE and not earlier[-1][0].endswith("\n")
+            if statements[-1] is last and was_message == is_message and has_room:
+                statements.pop()
+                items = earlier + items
+        statements.append(Simulated(f"{self.text_of(printing.printf(items, is_message))};"))
+        self.prints = statements[-1], is_message, items
+
+    def _fail(self, op: Operation) -> None:
+        error, line = _ERRORS[views.attribute(op, "kind")], views.line_of(op)
+        self.scope.settle()
+        self.acts = True
+        if self.unit.guards.enabled:
+            text = f"hcl_csim::stop({self.unit.guards.number(Site(error, line))});"
+        elif error is None and self.function.name == TOP:
+            text = "return;"
+        else:
+            self.unit.needs.add("<stdexcept>")
+            reason = f"stopped at {line.place}" if line else "stopped"
+            text = f"throw std::runtime_error({literals.string(reason)});"
+        self.scope.add(Simulated(text))
+
+
+STATEMENTS: dict[str, Callable[[FunctionPrinter, Operation], None]] = {
+    ops.INDEX.name: lambda printer, op: None,  # printed at each use
+    ops.INDEX_CMP.name: FunctionPrinter._compare_indices,
+    **dict.fromkeys(views.BUFFER_OPS, FunctionPrinter._declare),
+    ops.LOAD.name: FunctionPrinter._load,
+    ops.STORE.name: FunctionPrinter._store,
+    views.STAGE_OP: FunctionPrinter._stage,
+    **dict.fromkeys(views.FOR_OPS, FunctionPrinter._for),
+    views.WHILE_OP: FunctionPrinter._while,
+    views.IF_OP: FunctionPrinter._if,
+    views.CALL_OP: FunctionPrinter._call,
+    ops.BREAK.name: FunctionPrinter._break,
+    ops.PRINT.name: FunctionPrinter._print,
+    ops.FAIL.name: FunctionPrinter._fail,
+}

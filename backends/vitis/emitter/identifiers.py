@@ -1,0 +1,68 @@
+"""The one name table: the user's names, made legal in C++ and distinct from all else in scope."""
+
+from __future__ import annotations
+
+import re
+import tomllib
+import unicodedata
+from collections.abc import Iterable
+from functools import cache
+from importlib import resources
+
+from hcl.dialect import views
+from hcl.dialect.encoding import Value
+from hcl.dialect.names import NameTable
+
+_LETTERS = str.maketrans({"ß": "ss", "æ": "ae", "Æ": "AE", "ø": "o", "Ø": "O", "ł": "l", "Ł": "L"})
+_LONGEST = 96
+
+# Whole families of macros and types, whose members differ from one system to the next.
+_FAMILIES = re.compile(
+    r"(ap|af|hcl|hls|ssdm|AP|APFX|AESL|HLS|M|FE|FP|LC|DBL|FLT|LDBL|PTHREAD|CLOCK|SCHED|CPU|SEEK"
+    r"|ADJ|MOD|STA|ATOMIC|MATH|HUGE|EXIT|RENAME|CLONE|DOUBLE|FLOAT|HALF|U?INT(\d+|MAX|PTR)?)_"
+)
+
+
+@cache
+def _reserved(kind: str) -> frozenset[str]:
+    text = resources.files(__package__).joinpath("reserved.toml").read_text(encoding="ascii")
+    return frozenset(tomllib.loads(text)[kind].split())
+
+
+def legal(name: str) -> str:
+    """`name` in ASCII letters, digits and single underscores, beginning with a letter."""
+    letters = unicodedata.normalize("NFKD", name.translate(_LETTERS))
+    kept = (c for c in letters if not unicodedata.combining(c))
+    text = "".join(f"u{ord(c):04x}" if c.isalnum() and not c.isascii() else c for c in kept)
+    text = re.sub(r"[^A-Za-z0-9]+", "_", text)[:_LONGEST].strip("_")
+    return text if text[:1].isalpha() and not _FAMILIES.match(text) else f"v_{text}".rstrip("_")
+
+
+class Identifiers:
+    """The names of one file's functions, or of all within one function."""
+
+    def __init__(self, taken: Iterable[str] = ()) -> None:
+        self._table = NameTable([*taken, *_reserved("everywhere")])
+        self._given: dict[Value, str] = {}
+
+    def claim(self, name: str, *, in_hdl: bool = False, is_global: bool = False) -> str:
+        """A free identifier like `name`. Ports and functions keep theirs in Verilog and VHDL."""
+        text = legal(name)
+        if (in_hdl and text.lower() in _reserved("hdl")) or (
+            is_global and text in _reserved("global")
+        ):
+            return self._table.numbered(text)
+        return self._table.claim(text)
+
+    def temporary(self, stem: str) -> str:
+        return self._table.numbered(legal(stem))
+
+    def name_all(self, values: Iterable[Value], ports: Iterable[Value] = ()) -> None:
+        """Name buffers, parameters and counters. Those with legal names choose first."""
+        hdl = set(ports)
+        wanted = [(value, views.name_of(value)) for value in values]
+        for value, name in sorted(wanted, key=lambda pair: legal(pair[1]) != pair[1]):
+            self._given[value] = self.claim(name, in_hdl=value in hdl)
+
+    def of(self, value: Value) -> str:
+        return self._given[value]

@@ -1,0 +1,75 @@
+"""Affine expressions as C integers: `int` where their ranges allow, and `long long` elsewhere."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+
+from hcl.backends.vitis.emitter import literals
+from hcl.backends.vitis.emitter.expression import (
+    INT,
+    INT_RANGE,
+    LONG,
+    LONG_RANGE,
+    Binding,
+    Expr,
+    binary,
+    compose,
+    helper,
+    spell_type_of,
+)
+from hcl.dialect.affine import Affine, FloorDiv, Mod
+from hcl.dialect.encoding import Value
+from hcl.dialect.interval import Interval
+
+
+def index(expression: Affine, lookup: Callable[[Value], Expr]) -> Expr:
+    """`expression`, given the C integer that stands for each variable."""
+    if expression.is_constant:
+        return literals.integer(expression.constant)
+    terms = [(_term(term, lookup), factor) for term, factor in expression.terms.items()]
+    if len(terms) == 1 and terms[0][1] == 1 and not expression.constant:
+        return terms[0][0]
+    spans = [term.span * Interval.point(factor) for term, factor in terms]
+    span = sum(spans, Interval.point(expression.constant))
+    # No product and no partial sum is larger than this, in whatever order they are printed.
+    largest = sum(each.magnitude for each in spans) + abs(expression.constant)
+    is_long = largest not in INT_RANGE or any(abs(factor) not in INT_RANGE for _, factor in terms)
+    printed = Affine(expression.constant)
+    for term, factor in terms:
+        if is_long and term.type == INT:
+            text = f"(long long){term.within(Binding.UNARY)}"
+        else:
+            text = term.within(Binding.PRODUCT if factor == 1 else Binding.UNARY)
+        printed += Affine.variable(text) * factor
+    dtype = LONG if is_long or any(term.type == LONG for term, _ in terms) else INT
+    binding = Binding.SUM if len(terms) > 1 or expression.constant else Binding.PRODUCT
+    span = span if span.within(LONG_RANGE) else LONG_RANGE
+    parts = [term for term, _ in terms]
+    return compose(printed.format(str), binding, dtype, parts, span=span, native=True)
+
+
+def bound(sides: Sequence[Expr], *, upper: bool) -> Expr:
+    """The least of a loop's upper bounds, or the greatest of its lower ones."""
+    name, pick = ("hcl_min", min) if upper else ("hcl_max", max)
+    total = sides[0]
+    for side in sides[1:]:
+        span = Interval(pick(total.span.low, side.span.low), pick(total.span.high, side.span.high))
+        dtype = INT if total.type == side.type == INT else LONG
+        template = "" if dtype == INT else "long long"
+        total = helper(name, template, [total, side], dtype, span=span, native=True)
+    return total
+
+
+def _term(term: Value | FloorDiv | Mod, lookup: Callable[[Value], Expr]) -> Expr:
+    if not isinstance(term, FloorDiv | Mod):
+        return lookup(term)
+    dividend, divisor = index(term.dividend, lookup), literals.integer(term.divisor)
+    if isinstance(term, FloorDiv):
+        symbol, name, span = "/", "hcl_floor_div", dividend.span // divisor.span
+    else:
+        symbol, name, span = "%", "hcl_floor_mod", Interval(0, term.divisor - 1)
+    wider = dividend if dividend.type == LONG else divisor
+    if dividend.span.low >= 0:  # C rounds toward zero, which then is the floor
+        return binary(dividend, symbol, divisor, wider.type, span=span, native=True)
+    template = "" if wider.type == INT else spell_type_of(wider)
+    return helper(name, template, [dividend, divisor], wider.type, span=span, native=True)

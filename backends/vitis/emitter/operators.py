@@ -1,0 +1,370 @@
+"""One rule for each op on numbers. A rule takes the operands in whatever C++ types they have."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+
+from hcl.backends.vitis.emitter import conversions, literals
+from hcl.backends.vitis.emitter.conversions import (
+    as_native,
+    as_number,
+    as_object,
+    as_signed,
+    assigned,
+    exactly,
+    plainly,
+)
+from hcl.backends.vitis.emitter.expression import (
+    INT,
+    INT_RANGE,
+    Binding,
+    Expr,
+    binary,
+    call,
+    compose,
+    helper,
+    member,
+    negation,
+    rescaled,
+    spell,
+    spell_type_of,
+    unary,
+)
+from hcl.dialect import ops, views
+from hcl.dialect.interval import Interval
+from hcl.dialect.modes import Overflow, Rounding
+from hcl.dialect.types import BOOL, INDEX, FixedPoint, Float, Type, number, raw_type
+from hcl.dialect.views import Operation
+
+DEFAULT_WIDTH = 1024
+"""The widest type that AMD's headers take without `AP_INT_MAX_W`."""
+
+_FLOAT = Float(32)
+
+
+@dataclass(frozen=True)
+class Use:
+    """An op, with the types that the IR gives its operands and its result."""
+
+    op: Operation
+    row: ops.Op
+    types: list[Type]
+    result: Type
+
+    @property
+    def symbol(self) -> str:
+        return str(self.row.symbol)
+
+
+def translate(op: Operation, operands: list[Expr]) -> Expr:
+    """The value of an op on numbers."""
+    types = [views.type_of(operand) for operand in op.operands]
+    use = Use(op, ops.OPS[op.name], types, views.type_of(op.result))
+    expr = RULES[use.row](use, *operands)
+    result = use.result
+    if expr.is_float or result == BOOL:
+        return expr
+    if expr.literal is None:
+        promised = Interval.of(result)
+        expr = expr.but(span=expr.span.clamped(rescaled(promised, result.fracs, expr.type.fracs)))
+    if result == INDEX or (expr.is_fixed and not isinstance(result, FixedPoint)):
+        return exactly(expr, result)
+    return expr
+
+
+def choice(condition: Expr, on_true: Expr, on_false: Expr, dtype: Type) -> Expr:
+    """`condition ? on_true : on_false`, which evaluates only the chosen side."""
+    if dtype == BOOL:
+        if on_false.text == "false":
+            return binary(condition, "&&", on_true, BOOL)
+        if on_true.text == "true":
+            return binary(condition, "||", on_false, BOOL)
+    native = on_true.native and on_false.native
+    if native:
+        dtype = max(on_true.type, on_false.type, key=lambda each: each.bits)
+    else:
+        on_true, on_false = plainly(on_true, dtype), plainly(on_false, dtype)
+    tight = Binding.EITHER
+    text = f"{condition.within(tight)} ? {on_true.within(tight)} : {on_false.text}"
+    parts, span = [condition, on_true, on_false], on_true.span.union(on_false.span)
+    return compose(text, Binding.CHOICE, dtype, parts, span=span, native=native)
+
+
+def update(target: Expr, value: Expr) -> tuple[str, Expr]:
+    """The operator and the right side of `target = value`: `+=` or its kin where bits agree."""
+    if value.operation is not None and target.type.bits > 1:
+        lhs, symbol, rhs = value.operation
+        # On a wide `ap_int` the headers' own `+=` and `*=` mishandle operands of other widths.
+        is_same = value.is_fixed == target.is_fixed and (value.is_fixed or target.type.bits <= 64)
+        if symbol in ("+", "-", "*") and lhs.place == target.place and is_same:
+            return f"{symbol}=", rhs
+    return "=", value
+
+
+def _amd_type(symbol: str, lhs: Type, rhs: Type) -> Type:
+    """The type that AMD's headers give to `lhs symbol rhs`."""
+    signed, fracs = lhs.signed or rhs.signed, max(lhs.fracs, rhs.fracs)
+    common = max(each.bits - each.fracs + (signed and not each.signed) for each in (lhs, rhs))
+    match symbol:
+        case "+" | "-":
+            signed, bits = signed or symbol == "-", common + 1 + fracs
+        case "*":
+            bits, fracs = lhs.bits + rhs.bits, lhs.fracs + rhs.fracs
+        case "/":
+            bits, fracs = lhs.bits + rhs.signed + rhs.fracs, lhs.fracs
+        case "%":
+            signed, bits = lhs.signed, min(lhs.bits, rhs.bits + (lhs.signed and not rhs.signed))
+        case _:
+            bits = common + fracs
+    fixed = isinstance(lhs, FixedPoint) or isinstance(rhs, FixedPoint)
+    return number(signed, bits, fracs, fixed=fixed)
+
+
+def _narrowed(expr: Expr) -> Expr:
+    span = expr.span
+    return exactly(expr, number(span.low < 0, span.bits, expr.type.fracs, fixed=expr.is_fixed))
+
+
+def _exact(lhs: Expr, symbol: str, rhs: Expr, result: Type) -> Expr:
+    """An operator of which AMD's types lose no bit. `result` holds its values."""
+    lhs, rhs = as_number(lhs), as_number(rhs)
+    if lhs.native and rhs.native:
+        is_small = Interval.of(result).within(INT_RANGE) and lhs.span.low > INT_RANGE.low
+        if is_small and lhs.type == rhs.type == INT:
+            return binary(lhs, symbol, rhs, INT, native=True)
+        lhs = as_object(lhs)
+    if _amd_type(symbol, lhs.type, rhs.type).bits > DEFAULT_WIDTH and symbol not in "/%":
+        lhs, rhs = _narrowed(lhs), _narrowed(rhs)
+    return binary(lhs, symbol, rhs, _amd_type(symbol, lhs.type, rhs.type), plain=False)
+
+
+def _in_float(dtype: Type, operands: list[Expr], compute: Callable[..., Expr]) -> Expr:
+    """A float op. On a `half` it is computed in `float` and rounded at once."""
+    if dtype.bits > 16:
+        return compute(dtype, *operands)
+    widened = [conversions.between_floats(operand, _FLOAT) for operand in operands]
+    return conversions.between_floats(compute(_FLOAT, *widened), Float(16))
+
+
+def _library(use: Use, *operands: Expr) -> Expr:
+    def compute(dtype: Type, *arguments: Expr) -> Expr:
+        return call(f"std::{use.row.function}", arguments, dtype).needing("<cmath>")
+
+    return _in_float(use.result, list(operands), compute)
+
+
+def _arithmetic(use: Use, lhs: Expr, rhs: Expr) -> Expr:
+    if not lhs.is_float:
+        return _exact(lhs, use.symbol, rhs, use.result)
+    expr = binary(lhs, use.symbol, rhs, use.result)
+    # An operator on halves may keep a `float`'s digits until it is told otherwise.
+    return call("half", [expr], use.result, implicit=expr) if use.result.bits == 16 else expr
+
+
+def _logic(use: Use, lhs: Expr, rhs: Expr) -> Expr:
+    if use.result != BOOL:
+        return _exact(lhs, use.symbol, rhs, use.result)
+    return binary(lhs, {"&": "&&", "|": "||", "^": "!="}[use.symbol], rhs, BOOL)
+
+
+def _negate(use: Use, operand: Expr) -> Expr:
+    if operand.is_float:
+        return _in_float(use.result, [operand], lambda dtype, value: unary("-", value, dtype))
+    if operand.native and operand.span.magnitude < 2**31:
+        return unary("-", operand, operand.type, span=-operand.span, native=True)
+    operand = as_object(operand)
+    source = operand.type
+    if operand.is_fixed:
+        dtype = number(True, source.bits + 1, source.fracs, fixed=True)
+    else:
+        dtype = _amd_type("-", number(False, 1), source)
+    return unary("-", operand, dtype, plain=False)
+
+
+def _invert(use: Use, operand: Expr) -> Expr:
+    if use.result == BOOL:
+        return negation(operand)
+    operand = exactly(operand, use.result)
+    return unary("~", operand, operand.type, native=operand.native, plain=operand.native)
+
+
+def _one_sign(lhs: Expr, rhs: Expr) -> tuple[Expr, Expr]:
+    """The headers take a negative operand for a huge one if the other is unsigned."""
+    return (as_signed(lhs), as_signed(rhs)) if min(lhs.span.low, rhs.span.low) < 0 else (lhs, rhs)
+
+
+def _is_long(divisor: Expr) -> bool:
+    """Whether a division needs `hcl_long_divide`."""
+    return divisor.span.magnitude >= 2**64
+
+
+def _signed_helper(name: str, lhs: Expr, rhs: Expr) -> Expr:
+    """A call of a division helper, in a type in which no quotient overflows."""
+    dtype = number(True, lhs.span.union(rhs.span).signed_bits + 1)
+    arguments = [assigned(lhs, dtype), assigned(rhs, dtype)]
+    return helper(name, spell(dtype), arguments, dtype).needing(width=dtype.bits + 1)
+
+
+def _divide_integers(lhs: Expr, symbol: str, rhs: Expr, result: Type) -> Expr:
+    if _is_long(rhs):
+        return _signed_helper("hcl_long_div" if symbol == "/" else "hcl_long_rem", lhs, rhs)
+    lhs, rhs = _one_sign(lhs, rhs)
+    return _exact(lhs, symbol, rhs, result).needing(width=max(lhs.type.bits, rhs.type.bits) + 1)
+
+
+def _divide(use: Use, lhs: Expr, rhs: Expr) -> Expr:
+    if lhs.is_float:
+        return _arithmetic(use, lhs, rhs)
+    lhs, rhs, result = as_number(lhs), as_number(rhs), use.result
+    if not (lhs.is_fixed or rhs.is_fixed or result.fracs):
+        return _divide_integers(lhs, "/", rhs, result)
+    # AMD's quotient has the fraction bits of the dividend, and overflows on its least value / -1.
+    fracs = max(lhs.type.fracs, result.fracs)
+    span = rescaled(lhs.span, lhs.type.fracs, fracs)
+    span = span.union(-span) if span.low < 0 and -1 in rhs.span else span
+    if not lhs.is_fixed or fracs > lhs.type.fracs or not span.within(Interval.of(lhs.type)):
+        lhs = exactly(lhs, number(span.low < 0, span.bits, fracs, fixed=True))
+    dtype = _amd_type("/", lhs.type, rhs.type)
+    if _is_long(rhs):
+        source = lhs.type
+        scaled = number(source.signed, source.bits + rhs.type.fracs, fracs + rhs.type.fracs)
+        raws = conversions.to_bits(exactly(lhs, scaled)), conversions.to_bits(rhs)
+        quotient = conversions.from_bits(_signed_helper("hcl_long_div", *raws), dtype)
+    else:
+        quotient = binary(lhs, "/", rhs, dtype, plain=False).needing(width=rhs.type.bits + 1)
+    if fracs == result.fracs:
+        return quotient
+    return conversions.cast(quotient, result, Rounding.TRN_ZERO, Overflow.WRAP)
+
+
+def _floor_divide(use: Use, lhs: Expr, rhs: Expr) -> Expr:
+    if min(lhs.span.low, rhs.span.low) >= 0:
+        return _divide_integers(lhs, "/", rhs, use.result)
+    return _signed_helper("hcl_long_floor_div" if _is_long(rhs) else "hcl_floor_div", lhs, rhs)
+
+
+def _remainder(use: Use, lhs: Expr, rhs: Expr) -> Expr:
+    if lhs.is_float:
+        return _library(use, lhs, rhs)
+    return _divide_integers(lhs, "%", rhs, use.result)
+
+
+def _position(amount: Expr, most: int) -> Expr:
+    """A shift amount or a bit's position. The headers look at only 32 bits of one."""
+    if amount.literal is not None:
+        return literals.integer(min(int(amount.literal), most))
+    amount = as_number(amount)
+    if amount.span.high > INT_RANGE.high:
+        span = Interval(0, most)
+        arguments = [amount, literals.integer(most)]
+        template = spell_type_of(amount)
+        amount = helper(
+            "hcl_min", template, arguments, amount.type, span=span, native=amount.native
+        )
+    if amount.native and amount.type != INT:
+        return call("int", [amount], INT, native=True)
+    return amount
+
+
+def _shift(use: Use, value: Expr, amount: Expr) -> Expr:
+    dtype = number(True, 64) if use.result == INDEX else use.result
+    if use.row is ops.SHL or value.native or value.type.fracs != dtype.fracs:
+        value = exactly(value, dtype)
+    return binary(value, use.symbol, _position(amount, value.type.bits), value.type, plain=False)
+
+
+def _compare(use: Use, lhs: Expr, rhs: Expr) -> Expr:
+    symbol = views.attribute(use.op, "predicate")
+    if lhs.is_float or (lhs.native and rhs.native) or lhs.type == rhs.type == BOOL:
+        return binary(lhs, symbol, rhs, BOOL)
+    lhs, rhs = as_number(lhs), as_number(rhs)
+    fracs = max(lhs.type.fracs, rhs.type.fracs)
+
+    def aligned_bits(side: Expr) -> int:
+        return side.type.bits + fracs - side.type.fracs + (side.type.fracs < fracs)
+
+    if any(aligned_bits(side) >= 32 and not side.type.signed for side in (lhs, rhs)):
+        lhs, rhs = _one_sign(lhs, rhs)
+    return binary(lhs, symbol, rhs, BOOL).needing(width=max(map(aligned_bits, (lhs, rhs))) + 1)
+
+
+def _extreme(name: str, use: Use, lhs: Expr, rhs: Expr) -> Expr:
+    dtype = number(True, 64) if use.result == INDEX else use.result
+    is_deduced = all(side.type == dtype and side.plain and not side.native for side in (lhs, rhs))
+    if is_deduced:
+        expr = helper(name, "", [lhs, rhs], dtype)
+    else:
+        expr = helper(name, spell(dtype), [assigned(lhs, dtype), assigned(rhs, dtype)], dtype)
+    return expr if expr.is_float else expr.needing(width=dtype.bits + 1)
+
+
+def _word(use: Use, value: Expr) -> Expr:
+    """The first operand as an `ap_int` of its own width."""
+    return exactly(value, number(use.types[0].signed, use.types[0].bits))
+
+
+def _get_bits(use: Use, value: Expr, low: Expr) -> Expr:
+    value, field = _word(use, value), use.result
+    if low.literal is None:
+        bits = binary(value, ">>", _position(low, value.type.bits), value.type)
+    else:
+        start = int(low.literal)
+        suffix = f"[{start}]" if field.bits == 1 else f".range({start + field.bits - 1}, {start})"
+        bits = member(value, suffix, field)
+    return call(spell(field), [bits], field)
+
+
+def _set_bits(use: Use, value: Expr, low: Expr, field: Expr) -> Expr:
+    value = _word(use, value)
+    bits = number(False, use.types[2].bits)
+    start = as_native(_position(low, value.type.bits))
+    field = conversions.cast(field, bits, Rounding.TRN, Overflow.WRAP)
+    arguments = [value, start, assigned(field, bits)]
+    return helper("hcl_set_bits", str(bits.bits), arguments, value.type, plain=value.plain)
+
+
+def _reverse(use: Use, value: Expr) -> Expr:
+    bits = plainly(conversions.to_bits(exactly(value, use.result)), raw_type(use.result))
+    return conversions.from_bits(helper("hcl_reverse", "", [bits], bits.type), use.result)
+
+
+def _popcount(use: Use, value: Expr) -> Expr:
+    span = Interval(0, use.types[0].bits)
+    return helper("hcl_popcount", "", [_word(use, value)], INT, span=span, native=True)
+
+
+def _constant(use: Use) -> Expr:
+    value = views.constant_of(use.op.result)
+    assert value is not None
+    return literals.constant(value, use.result)
+
+
+def _cast(use: Use, value: Expr) -> Expr:
+    exponent = views.attribute(use.op, "exponent", 0)
+    return conversions.cast(value, use.result, *views.modes_of(use.op), exponent)
+
+
+RULES: dict[ops.Op, Callable[..., Expr]] = {
+    ops.CONSTANT: _constant,
+    ops.CAST: _cast,
+    ops.BITCAST: lambda use, value: conversions.bitcast(value, use.types[0], use.result),
+    **dict.fromkeys((ops.ADD, ops.SUB, ops.MUL), _arithmetic),
+    ops.NEG: _negate,
+    ops.DIV: _divide,
+    ops.FLOORDIV: _floor_divide,
+    ops.REM: _remainder,
+    **dict.fromkeys((ops.AND, ops.OR, ops.XOR), _logic),
+    ops.NOT: _invert,
+    **dict.fromkeys((ops.SHL, ops.SHR), _shift),
+    ops.CMP: _compare,
+    ops.SELECT: lambda use, *operands: choice(operands[0], operands[1], operands[2], use.result),
+    ops.MIN: partial(_extreme, "hcl_min"),
+    ops.MAX: partial(_extreme, "hcl_max"),
+    ops.GET_BITS: _get_bits,
+    ops.SET_BITS: _set_bits,
+    ops.REVERSE: _reverse,
+    ops.POPCOUNT: _popcount,
+    **dict.fromkeys((*ops.MATH.values(), ops.POW), _library),
+}

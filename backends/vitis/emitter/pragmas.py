@@ -1,0 +1,98 @@
+"""Directives as `#pragma HLS` lines: one row for each kind."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping
+from typing import Any
+
+from hcl.backends.vitis.emitter.layout import Statement, pragma
+from hcl.dialect.directives import (
+    Banking,
+    Directive,
+    Independent,
+    Parallel,
+    Pipeline,
+    Storage,
+    Unroll,
+)
+from hcl.dialect.module import TOP
+from hcl.dialect.views import Buffer, BufferKind, Function, Operation, owner
+
+OUTLINED = "hcl.outlined"
+
+
+def _options(name: str, **options: object) -> str:
+    """`name key=value flag ...`, without the options that are unset."""
+    words = [key if value is True else f"{key}={value}" for key, value in options.items() if value]
+    return " ".join([name, *words])
+
+
+def _pipeline(directive: Pipeline, loop: Operation, arrays: Mapping[str, str]) -> str:
+    return _options(
+        "pipeline", II=directive.interval, rewind=directive.rewind, style=directive.style
+    )
+
+
+def _unroll(directive: Unroll, loop: Operation, arrays: Mapping[str, str]) -> str:
+    return _options("unroll", factor=directive.factor)
+
+
+def _parallel(directive: Parallel, loop: Operation, arrays: Mapping[str, str]) -> str | None:
+    return None if Unroll.on(loop) or Pipeline.on(loop) else "unroll"
+
+
+def _independent(directive: Independent, loop: Operation, arrays: Mapping[str, str]) -> str | None:
+    if directive.buffer not in arrays:
+        return None
+    return _options(
+        "dependence", variable=arrays[directive.buffer], type="inter", dependent="false"
+    )
+
+
+def _banking(directive: Banking, buffer: Buffer, name: str) -> str:
+    factor = None if directive.kind == "complete" else directive.factor
+    kind, dim = directive.kind, directive.dim
+    return _options("array_partition", variable=name, type=kind, factor=factor, dim=dim)
+
+
+def _storage(directive: Storage, buffer: Buffer, name: str) -> str | None:
+    if directive.kind == "registers":
+        return _options("array_partition", variable=name, type="complete", dim="0")
+    is_rom = directive.kind == "rom" or buffer.kind is BufferKind.CONSTANT
+    ports = "rom_2p" if is_rom else "ram_2p"
+    if buffer.kind is not BufferKind.PARAMETER:
+        memory = None if directive.kind == "rom" else directive.kind
+        return _options("bind_storage", variable=name, type=ports, impl=memory)
+    if Function(owner(buffer.value)).name != TOP:
+        return None  # the caller declares the memory
+    mode = "bram" if directive.kind == "bram" else "ap_memory"
+    return _options("interface", mode=mode, port=name, storage_type=ports)
+
+
+LOOP_RULES: dict[type[Directive], Callable[[Any, Operation, Mapping[str, str]], str | None]] = {
+    Pipeline: _pipeline,
+    Unroll: _unroll,
+    Parallel: _parallel,
+    Independent: _independent,
+}
+BUFFER_RULES: dict[type[Directive], Callable[[Any, Buffer, str], str | None]] = {
+    Banking: _banking,
+    Storage: _storage,
+}
+
+
+def for_loop(loop: Operation, arrays: Mapping[str, str]) -> list[Statement]:
+    """The first lines of a loop's body. `arrays` has the C++ name of each array in scope."""
+    texts = (rule(d, loop, arrays) for kind, rule in LOOP_RULES.items() for d in kind.all_on(loop))
+    return [pragma(text) for text in texts if text]
+
+
+def for_array(buffer: Buffer, name: str) -> list[Statement]:
+    """The lines that follow an array's declaration."""
+    rules = BUFFER_RULES.items()
+    texts = (rule(d, buffer, name) for kind, rule in rules for d in kind.all_on(buffer.value))
+    return [pragma(text) for text in texts if text]
+
+
+def for_function(function: Function) -> list[Statement]:
+    return [pragma("inline off")] if OUTLINED in function.op.attributes else []

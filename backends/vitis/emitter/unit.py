@@ -1,0 +1,49 @@
+"""What the functions of one C++ file share."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+
+from hcl.backends.vitis.emitter.buffers import Variable
+from hcl.backends.vitis.emitter.expression import Traits
+from hcl.backends.vitis.emitter.guards import Guards
+from hcl.dialect import views
+from hcl.dialect.errors import TargetError
+from hcl.dialect.views import Operation
+
+MAX_WIDTH = 4096
+"""The widest type that Vitis HLS takes."""
+
+
+@dataclass(frozen=True)
+class Callee:
+    """What a call needs to know of a function that has been printed."""
+
+    name: str
+    written: frozenset[int]  # the positions of the buffers that it stores to
+    acts: bool  # on anything besides its results
+    faults: bool
+
+
+@dataclass
+class Unit:
+    guards: Guards
+    needs: set[str] = field(default_factory=set)
+    width: int = 0
+    callees: dict[str, Callee] = field(default_factory=dict)
+    variables: list[Variable] = field(default_factory=list)
+
+    def require(self, traits: Traits, op: Operation) -> None:
+        """Provide for text that is printed for `op`."""
+        check_width(traits, op)
+        self.needs |= traits.needs
+        self.width = max(self.width, traits.width)
+
+
+def check_width(traits: Traits, op: Operation) -> None:
+    if traits.width > MAX_WIDTH:
+        raise TargetError(
+            f"this needs a value of {traits.width} bits, and Vitis HLS stops at {MAX_WIDTH}",
+            views.line_of(op),
+            hint="narrow an intermediate result with hcl.cast",
+        )
