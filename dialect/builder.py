@@ -200,6 +200,17 @@ class Builder:
         _element(buffer, indices)
         return self._mapped(ops.STORE, [value, buffer], indices, [], attributes)
 
+    def print(
+        self, pieces: Sequence[str | tuple[str, Value]], failure: ops.Failure | None = None
+    ) -> None:
+        """Print text and converted values; or, with a `failure`, stop with them as the message."""
+        for piece in pieces:
+            text, operands = (piece, []) if isinstance(piece, str) else (piece[0], [piece[1]])
+            attributes = {"format": text, "message": True if failure else None}
+            self.create(ops.PRINT.name, operands, [], attributes)
+        if failure is not None:
+            self.create(ops.FAIL.name, attributes={"kind": failure.value})
+
     # Structure
 
     def loop(

@@ -1,0 +1,191 @@
+"""The type of each operator's result, derived from sign, integer bits and fraction bits."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+from hcl.dialect.errors import APIError, DTypeError
+from hcl.dialect.interval import Interval
+from hcl.dialect.types import (
+    FixedPoint,
+    Float,
+    Index,
+    Struct,
+    Type,
+    UInt,
+    is_integer,
+    number,
+)
+
+BIT = UInt(1)
+
+
+class _Format(NamedTuple):
+    signed: bool
+    whole: int  # integer bits, the sign among them
+    fracs: int
+
+
+def _format(dtype: Type) -> _Format:
+    if isinstance(dtype, Index):
+        return _Format(True, 33, 0)  # so that it keeps its sign beside any operand
+    return _Format(dtype.signed, dtype.bits - dtype.fracs, dtype.fracs)
+
+
+def _common_format(lhs: Type, rhs: Type) -> _Format:
+    sides = _format(lhs), _format(rhs)
+    signed = any(side.signed for side in sides)
+    whole = max(side.whole + (signed and not side.signed) for side in sides)
+    return _Format(signed, whole, max(side.fracs for side in sides))
+
+
+def _result(lhs: Type, rhs: Type, result: _Format) -> Type:
+    """`result` as a type, unless floats or two indices decide otherwise."""
+    require_number(lhs, rhs)
+    if floats := [side for side in (lhs, rhs) if isinstance(side, Float)]:
+        return max(floats, key=lambda side: side.bits)
+    if isinstance(lhs, Index) and isinstance(rhs, Index):
+        return lhs
+    fixed = isinstance(lhs, FixedPoint) or isinstance(rhs, FixedPoint)
+    return number(result.signed, max(result.whole + result.fracs, 1), result.fracs, fixed=fixed)
+
+
+def require_number(*dtypes: Type) -> None:
+    for dtype in dtypes:
+        if isinstance(dtype, Struct):
+            raise DTypeError(
+                f"{dtype} is not a number", hint="use one of its fields, or cast it to an integer"
+            )
+
+
+def require_integer(*dtypes: Type) -> None:
+    for dtype in dtypes:
+        if not is_integer(dtype):
+            raise APIError(
+                f"bit operations need integers, not {dtype}",
+                hint=f"reach the bits with hcl.bitcast(value, hcl.UInt({dtype.bits}))",
+            )
+
+
+def literal(value: int | float) -> Type:
+    if isinstance(value, bool):
+        return BIT
+    if isinstance(value, float):
+        return Float(64)
+    return number(True, max(32, Interval.point(value).signed_bits))
+
+
+def common(lhs: Type, rhs: Type) -> Type:
+    """The narrowest type that holds every value of both."""
+    if isinstance(lhs, Struct) and lhs == rhs:
+        return lhs
+    return _result(lhs, rhs, _common_format(lhs, rhs))
+
+
+def add(lhs: Type, rhs: Type) -> Type:
+    signed, whole, fracs = _common_format(lhs, rhs)
+    return _result(lhs, rhs, _Format(signed, whole + 1, fracs))
+
+
+def subtract(lhs: Type, rhs: Type) -> Type:
+    _, whole, fracs = _common_format(lhs, rhs)
+    return _result(lhs, rhs, _Format(True, whole + 1, fracs))
+
+
+def multiply(lhs: Type, rhs: Type) -> Type:
+    a, b = _format(lhs), _format(rhs)
+    return _result(lhs, rhs, _Format(a.signed or b.signed, a.whole + b.whole, a.fracs + b.fracs))
+
+
+def divide(lhs: Type, rhs: Type) -> Type:
+    a, b = _format(lhs), _format(rhs)
+    fracs = 0
+    if isinstance(lhs, FixedPoint):
+        fracs = a.fracs + b.whole
+    elif isinstance(rhs, FixedPoint):
+        fracs = a.whole - b.fracs
+    whole = a.whole + b.fracs + b.signed
+    return _result(lhs, rhs, _Format(a.signed or b.signed, whole, max(fracs, 0)))
+
+
+def floor_divide(lhs: Type, rhs: Type) -> Type:
+    """As `divide`, with room for the -1 that is the floor of any small negative quotient."""
+    quotient = divide(lhs, rhs)
+    if isinstance(quotient, FixedPoint) and quotient.bits <= quotient.fracs:
+        return number(quotient.signed, quotient.fracs + 1, quotient.fracs, fixed=True)
+    return quotient
+
+
+def common_number(lhs: Type, rhs: Type) -> Type:
+    require_number(lhs, rhs)
+    return common(lhs, rhs)
+
+
+def compare(*sides: Type) -> Type:
+    require_number(*sides)
+    return BIT
+
+
+def bitwise(lhs: Type, rhs: Type) -> Type:
+    require_integer(lhs, rhs)
+    return common(lhs, rhs)
+
+
+def shift(value: Type, amount: Type) -> Type:
+    if isinstance(value, Float | Struct):
+        raise APIError(f"cannot shift a {value}", hint="multiply by a power of two")
+    if not is_integer(amount):
+        raise APIError(f"a shift amount must be an integer, not {amount}")
+    return value
+
+
+def negate(value: Type) -> Type:
+    require_number(value)
+    return value
+
+
+def same_bits(value: Type) -> Type:
+    require_integer(value)
+    return value
+
+
+def count_bits(value: Type) -> Type:
+    require_integer(value)
+    return UInt(value.bits.bit_length())
+
+
+def real(value: Type) -> Type:
+    """The result of a function of the C library."""
+    require_number(value)
+    return value if isinstance(value, Float) else Float(32 if value.bits <= 32 else 64)
+
+
+def power(base: Type, exponent: Type) -> Type:
+    require_number(base, exponent)
+    if isinstance(base, Float) and isinstance(exponent, Float):
+        return common(base, exponent)
+    return Float(32 if base.bits <= 32 else 64)
+
+
+def choose(condition: Type, on_true: Type, on_false: Type) -> Type:
+    require_number(condition)
+    return common(on_true, on_false)
+
+
+def check_conversion(source: Type, target: Type) -> None:
+    """Refuse the conversions to and from structs that have no meaning."""
+    if isinstance(target, Struct) and source != target:
+        if not is_integer(source) or source.bits != target.bits or not _all_integers(target):
+            raise DTypeError(
+                f"cannot convert {source} to {target}",
+                hint=f"give a tuple of the fields, or an integer of {target.bits} bits if all "
+                "the fields are integers",
+            )
+    elif isinstance(source, Struct) and source != target and not is_integer(target):
+        raise DTypeError(f"cannot convert {source} to {target}", hint="use one of its fields")
+
+
+def _all_integers(dtype: Type) -> bool:
+    if isinstance(dtype, Struct):
+        return all(map(_all_integers, dtype.dtype_dict.values()))
+    return is_integer(dtype)

@@ -1,0 +1,20 @@
+"""The passes between a scheduled module and a back end, in order."""
+
+from __future__ import annotations
+
+from hcl.dialect.module import Module
+from hcl.passes.lowering.base import Pass, run_passes
+from hcl.passes.lowering.fixed_to_integer import FixedToInteger
+from hcl.passes.lowering.independence import MarkIndependent
+
+_LOWERING: tuple[Pass, ...] = (MarkIndependent(),)
+
+
+def lower(scheduled: Module) -> Module:
+    """A copy in which what the schedule only recorded has been carried out."""
+    return run_passes(scheduled, _LOWERING)
+
+
+def to_integer(lowered: Module) -> Module:
+    """A copy without fixed-point types."""
+    return run_passes(lowered, [FixedToInteger()])
