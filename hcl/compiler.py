@@ -1,0 +1,75 @@
+"""`lower` and `build`: from a schedule to something that runs, or to C++."""
+
+from __future__ import annotations
+
+import numbers
+from typing import Any
+
+from hcl.backends import cpu, vitis
+from hcl.backends.vitis import csim
+from hcl.dialect.errors import APIError, TargetError
+from hcl.dialect.module import Module
+from hcl.passes.lowering import pipeline
+from hcl.schedule import Schedule
+
+_TARGETS = {"vhls": vitis.emit, "csim": csim.compile_module, "vhls_csim": csim.compile_module}
+
+
+def lower(
+    schedule: Schedule,
+    name: str = "top",
+    binds: object = None,
+    simple_mode: bool = False,
+    kernel_only: bool = False,
+    stmt: object = None,
+    *,
+    integer: bool = False,
+) -> Module:
+    """The module that the back ends start from. It prints as MLIR, and the schedule is unchanged.
+
+    With `integer=True` it has been through fixed-to-integer. The other arguments are HeteroCL's,
+    and have no effect there or here.
+    """
+    if not isinstance(schedule, Schedule):
+        raise APIError(
+            f"expected a schedule, not {type(schedule).__name__}",
+            hint="make one with hcl.create_schedule(inputs, kernel)",
+        )
+    lowered = pipeline.lower(schedule.module)
+    return pipeline.to_integer(lowered) if integer else lowered
+
+
+def build(
+    schedule: Schedule,
+    target: object = None,
+    stmt: object = None,
+    top: object = None,
+    *,
+    threads: int | None = None,
+    integer: bool = False,
+) -> Any:
+    """Compile a schedule, which stays as it is.
+
+    | `target` | Result |
+    |---|---|
+    | None | The simulator, a function that may use up to `threads` threads |
+    | `"vhls"` | Vitis HLS C++, as a string |
+    | `"csim"` | That C++, compiled with g++ against AMD's headers, called as the simulator is |
+
+    With `integer=True` the C++ is in `ap_int`, as fixed-to-integer leaves it, not in `ap_fixed`.
+    """
+    if stmt is not None or top is not None:
+        raise APIError("`stmt` and `top` apply only when building for a platform")
+    if target is None:
+        if threads is not None and not (isinstance(threads, numbers.Integral) and threads > 0):
+            raise APIError(f"`threads` must be an integer, 1 or more, not {threads!r}")
+        return cpu.compile_module(lower(schedule, integer=True), threads=threads)
+    if not isinstance(target, str) or target not in _TARGETS:
+        known = target == "ihls"
+        raise TargetError(
+            "hcl does not build for Intel's tools" if known else f"unknown target {target!r}",
+            hint='use None for the simulator, "vhls" for Vitis HLS C++, or "csim" to run that C++',
+        )
+    if threads is not None:
+        raise APIError(f"`threads` is an option of the simulator, not of {target!r}")
+    return _TARGETS[target](lower(schedule, integer=integer))

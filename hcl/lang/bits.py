@@ -1,0 +1,142 @@
+"""Reading and writing single bits, slices and struct fields."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable, Mapping
+
+from hcl.dialect import rules
+from hcl.dialect.affine import Affine
+from hcl.dialect.errors import APIError, BoundsError
+from hcl.dialect.source import user_line
+from hcl.dialect.types import Struct, is_integer, number
+from hcl.lang import operators, session, values
+from hcl.lang.nodes import (
+    Apply,
+    Bits,
+    Cast,
+    Field,
+    Literal,
+    Load,
+    Node,
+    Symbol,
+    Variable,
+    WithBits,
+)
+
+
+def read_bits(word: Node, key: object) -> Bits:
+    """`word[key]`: bit `key`, or the slice `low:high` without `high`."""
+    rules.require_integer(word.dtype)
+    if not isinstance(key, slice):
+        low = values.as_integer(key, "a bit position")
+        high = values.apply(operators.ADD, low, 1)
+    elif key.step is not None:
+        raise APIError("a bit slice takes no step", hint="reverse bits with value.reverse()")
+    else:
+        low = values.as_integer(0 if key.start is None else key.start, "a slice bound")
+        high = values.as_integer(word.dtype.bits if key.stop is None else key.stop, "a slice bound")
+    width, assumes = _width(low, high)
+    if width is not None and width < 1:
+        raise APIError(
+            "this bit slice is empty",
+            hint="the low bound comes first, and the high bound is left out: x[0:8] is a byte",
+        )
+    start = int(low.value) if isinstance(low, Literal) else 0
+    if not assumes:
+        check_bit_range(start, width or 1, word.dtype.bits)
+    dtype = number(False, min(width or word.dtype.bits, word.dtype.bits))
+    return Bits(user_line(), dtype, (word, low, high), width, assumes)
+
+
+def check_bit_range(low: int, width: int, bits: int) -> None:
+    if low < 0 or low + width > bits:
+        span = f"bit {low} is" if width == 1 else f"bits {low} to {low + width - 1} are"
+        raise BoundsError(f"{span} outside a value of {bits} bits")
+
+
+def read_field(struct: Node, dtype: Struct, name: str) -> Field:
+    field = dtype[name]
+    before = list(dtype.dtype_dict)[: list(dtype.dtype_dict).index(name)]
+    return Field(user_line(), field, (struct,), sum(dtype[each].bits for each in before))
+
+
+def assign(target: Node, value: object) -> None:
+    """Store to an element, or to bits or a field of one. On a temporary it changes nothing."""
+    tracer, line = session.tracer(), user_line()
+    if isinstance(target, Load):
+        tracer.store(line, target.variable, target.operands, values.converted(value, target.dtype))
+    elif isinstance(target, Bits):
+        word, low, high = target.operands
+        bits = values.as_node(value)
+        rules.require_integer(bits.dtype)
+        width = None if target.assumes else target.width
+        assign(word, WithBits(line, word.dtype, (_reread(word), low, high, bits), width))
+    elif isinstance(target, Field):
+        (struct,) = target.operands
+        word = values.bitcast(_reread(struct), number(False, struct.dtype.bits))
+        width = target.dtype.bits
+        bits = values.bitcast(values.cast(value, target.dtype), number(False, width))
+        low, high = values.as_node(target.offset), values.as_node(target.offset + width)
+        changed = WithBits(line, word.dtype, (word, low, high, bits), width)
+        assign(struct, values.bitcast(changed, struct.dtype))
+
+
+def _reread(word: Node) -> Node:
+    """`word` as of now, so that updating one kept element twice draws no warning."""
+    if isinstance(word, Load):
+        return session.tracer().load(word.line, word.variable, word.operands)
+    return word
+
+
+def _width(low: Node, high: Node) -> tuple[int | None, frozenset[Variable]]:
+    """`high - low` if it is a constant, and the variables whose definitions that takes."""
+    for fold in (False, True):
+        algebra = _Algebra(fold)
+        difference = algebra.form(high, {}) - algebra.form(low, {})
+        if difference.is_constant and not (fold and difference.constant < 1):
+            return difference.constant, frozenset(algebra.folded)
+    return None, frozenset()
+
+
+class _Algebra:
+    """Linear forms of integer expressions, in which alike subexpressions cancel."""
+
+    def __init__(self, fold: bool) -> None:
+        self.fold = fold
+        self.folded: set[Variable] = set()
+        self.budget = 256  # past this many nodes the rest are unknowns, which bounds the recursion
+
+    def form(self, node: Node, bound: Mapping[Node, Affine]) -> Affine:
+        self.budget -= 1
+        if isinstance(node, Literal) and is_integer(node.dtype):
+            return Affine(int(node.value))
+        if isinstance(node, Symbol) and node in bound:
+            return bound[node]
+        if self.budget < 0 or not isinstance(node, Apply | Load | Cast | Literal):
+            return Affine.variable(node)
+        operands = tuple(self.form(operand, bound) for operand in node.operands)
+        if isinstance(node, Load) and (defined := self._definition(node.variable)):
+            counters, value = defined
+            self.folded.add(node.variable)
+            return self.form(value, dict(zip(counters, operands, strict=False)))
+        if isinstance(node, Apply) and is_integer(node.dtype):
+            if node.operator in (operators.ADD, operators.SUB):
+                return operands[0] + operands[1] * (1 if node.operator is operators.ADD else -1)
+            if node.operator is operators.MUL and any(side.is_constant for side in operands):
+                factor, other = sorted(operands, key=lambda side: not side.is_constant)
+                return other * factor.constant
+        return Affine.variable((_head(node), node.dtype, operands))
+
+    def _definition(self, variable: Variable) -> tuple[tuple[Symbol, ...], Node] | None:
+        tracer = session.tracer()
+        if self.fold and len(tracer.writes.get(variable, ())) == 1:
+            return tracer.definitions.get(variable)
+        return None
+
+
+def _head(node: Node) -> Hashable:
+    if isinstance(node, Load):
+        return node.variable
+    if isinstance(node, Literal):
+        return node.value
+    return node.operator if isinstance(node, Apply) else Cast

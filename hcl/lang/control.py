@@ -1,0 +1,151 @@
+"""Loops and branches that run in the kernel."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from dataclasses import replace
+
+from hcl.dialect.errors import APIError, DSLError
+from hcl.dialect.source import user_line
+from hcl.dialect.types import Index
+from hcl.lang import nodes, session, stages, values
+from hcl.lang.expr import Expr
+from hcl.lang.nodes import For, If, Kind, Literal, LoopKind, Node, Variable
+from hcl.lang.tracer import FrameKind
+
+
+@contextmanager
+def for_(
+    begin: object, end: object, step: object = 1, tag: str | None = None, name: str | None = None
+) -> Iterator[Expr]:
+    """`with hcl.for_(begin, end, step) as i` counts as Python's `range` does.
+
+    All three may be traced values, and are read once. `name` names the loop, and `tag` makes it
+    a stage, which a schedule can refer to.
+    """
+    tracer, line = session.tracer(), user_line()
+    first, last = values.as_bound(begin), values.as_bound(end)
+    stride = values.as_bound(step)
+    if isinstance(stride, Literal) and stride.value == 0:
+        raise APIError("the step of a loop cannot be 0")
+    with ExitStack() as within:
+        if tag is not None:
+            within.enter_context(stages.stage(tracer.claim(tracer.stage_names, tag, "loop")))
+        tracer.use(line, first, last, stride)
+        claimed = tracer.claim(tracer.loop_names, name, "loop")
+        counter = values.counter(name or claimed)
+        variable = Expr(counter)
+        if not (isinstance(stride, Literal) and stride.value == 1):
+            # Every recorded loop counts up by one; the user's variable is derived from it.
+            start, by = _snapshot(first, f"{claimed}_begin"), _snapshot(stride, f"{claimed}_step")
+            variable = (start + variable * by).astype(Index())
+            first, last = values.as_node(0), values.as_node(_trip_count(start, Expr(last), by))
+        with tracer.block(FrameKind.LOOP) as frame:
+            yield variable
+        tracer.add(For(line, claimed, LoopKind.IMPERATIVE, counter, first, last, frame.block))
+
+
+def _trip_count(begin: Expr, end: Expr, step: Expr) -> Expr:
+    if isinstance(literal := step._node, Literal):  # a positive divisor keeps the bound affine
+        size = abs(int(literal.value))
+        return ((end - begin if literal.value > 0 else begin - end) + (size - 1)) // size
+    return 0 - (begin - end) // step
+
+
+def _snapshot(value: Node, name: str) -> Expr:
+    """`value` as it is now, however often it is used later."""
+    if not any(
+        nodes.variables_of(item) or isinstance(item, nodes.Call) for item in nodes.walk([value])
+    ):
+        return Expr(value)
+    tracer, line = session.tracer(), user_line()
+    variable = Variable(name, (), value.dtype, Kind.LOCAL, line, alias=nodes.UNNAMED, like=(value,))
+    tracer.add(nodes.Declare(line, variable))
+    tracer.store(line, variable, (), value)
+    return Expr(tracer.load(line, variable))
+
+
+@contextmanager
+def while_(cond: object) -> Iterator[None]:
+    """`with hcl.while_(cond)` tests `cond` afresh before each pass."""
+    tracer, line = session.tracer(), user_line()
+    condition = _condition(cond)
+    name = tracer.claim(tracer.loop_names, None, "while")
+    with tracer.block(FrameKind.LOOP) as frame:
+        yield
+    tracer.add(nodes.While(line, name, condition, frame.block))
+
+
+@contextmanager
+def if_(cond: object) -> Iterator[None]:
+    """`with hcl.if_(cond)` runs its block unless `cond` is zero."""
+    tracer, line = session.tracer(), user_line()
+    condition = _condition(cond)
+    with tracer.block() as frame:
+        yield
+    tracer.add(If(line, ((condition, frame.block),)))
+
+
+@contextmanager
+def elif_(cond: object) -> Iterator[None]:
+    """A further branch of the latest `if_` of the same block."""
+    tracer = session.tracer()
+    position, chain = _open_chain("elif_")
+    condition = values.as_condition(cond)  # it is tested before any store of the earlier branches
+    with tracer.block() as frame:
+        yield
+    branches = (*chain.branches, (condition, frame.block))
+    tracer.frame.statements[position] = replace(chain, branches=branches)
+
+
+@contextmanager
+def else_() -> Iterator[None]:
+    """The last branch of the latest `if_` of the same block."""
+    tracer = session.tracer()
+    position, chain = _open_chain("else_")
+    with tracer.block() as frame:
+        yield
+    tracer.frame.statements[position] = replace(chain, otherwise=frame.block)
+
+
+def _condition(cond: object) -> Node:
+    condition = values.as_condition(cond)
+    session.tracer().use(user_line(), condition)
+    return condition
+
+
+def _open_chain(form: str) -> tuple[int, If]:
+    statements = session.tracer().frame.statements
+    for position in reversed(range(len(statements))):
+        if isinstance(chain := statements[position], If) and chain.chainable:
+            if chain.otherwise is not None:
+                raise APIError(f"hcl.{form} follows an hcl.else_, which ended its chain")
+            return position, chain
+    raise APIError(f"hcl.{form} has no hcl.if_ before it in the same block")
+
+
+def break_() -> None:
+    """Leave the innermost `for_` or `while_`."""
+    tracer = session.tracer()
+    kinds = (frame.kind for frame in reversed(tracer.frames) if frame.kind is not FrameKind.PLAIN)
+    if next(kinds, None) is not FrameKind.LOOP:
+        raise DSLError(
+            "hcl.break_ is not within an hcl.for_ or hcl.while_ of the same function",
+            hint="the loops of compute, update, mutate and reducers always run to their end",
+        )
+    tracer.add(nodes.Break(user_line()))
+
+
+def return_(expr: object = None) -> None:
+    """Leave the innermost `def_` function, `fcompute` or `freduce` at once, with any value."""
+    tracer = session.tracer()
+    deliver = next((frame.deliver for frame in reversed(tracer.frames) if frame.deliver), None)
+    if deliver is None:
+        raise DSLError(
+            "hcl.return_ is not within an hcl.def_ function or the function of a stage",
+            hint="a kernel gives its results with Python's `return`",
+        )
+    if expr is not None:
+        deliver(expr)
+    tracer.add(nodes.Leave(user_line()))

@@ -1,0 +1,175 @@
+"""Traced values as users see them: Python's operators build expressions."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any, NoReturn
+
+from hcl.dialect.errors import APIError
+from hcl.dialect.types import Struct, Type, TypeLike
+from hcl.lang import bits, operators, session, values
+from hcl.lang.nodes import Node, Symbol
+from hcl.lang.operators import Operator
+
+
+def _method(operator: Operator) -> Callable[..., Expr]:
+    return lambda *operands: Expr(values.apply(operator, *operands))
+
+
+def _methods(operator: Operator) -> tuple[Callable[..., Expr], Callable[..., Expr]]:
+    """The method of a binary operator, and the one for a Python number on its left."""
+    return _method(operator), lambda right, left: Expr(values.apply(operator, left, right))
+
+
+def _refusal(what: str, hint: str) -> Callable[..., NoReturn]:
+    def refuse(*_args: object, **_kwargs: object) -> NoReturn:
+        raise APIError(f"{what}: it is known only when the kernel runs", hint=hint)
+
+    return refuse
+
+
+class Operand(values.Traced):
+    """The operators that expressions share with tensors of one element."""
+
+    __slots__ = ()
+    __array_ufunc__ = None  # so that a NumPy number on the left defers to us
+
+    __add__, __radd__ = _methods(operators.ADD)
+    __sub__, __rsub__ = _methods(operators.SUB)
+    __mul__, __rmul__ = _methods(operators.MUL)
+    __truediv__, __rtruediv__ = _methods(operators.DIV)
+    __floordiv__, __rfloordiv__ = _methods(operators.FLOORDIV)
+    __mod__, __rmod__ = _methods(operators.REM)
+    __and__, __rand__ = _methods(operators.AND)
+    __or__, __ror__ = _methods(operators.OR)
+    __xor__, __rxor__ = _methods(operators.XOR)
+    __lshift__, __rlshift__ = _methods(operators.SHL)
+    __rshift__, __rrshift__ = _methods(operators.SHR)
+    __neg__ = _method(operators.NEG)
+    __invert__ = _method(operators.INVERT)
+    __lt__ = _method(operators.LT)
+    __le__ = _method(operators.LE)
+    __gt__ = _method(operators.GT)
+    __ge__ = _method(operators.GE)
+
+    def __pos__(self) -> Expr:
+        return Expr(self._as_node())
+
+    def __eq__(self, other: object) -> Any:
+        return (
+            Expr(values.apply(operators.EQ, self, other))
+            if self._compares(other)
+            else self is other
+        )
+
+    def __ne__(self, other: object) -> Any:
+        if self._compares(other):
+            return Expr(values.apply(operators.NE, self, other))
+        return self is not other
+
+    def _compares(self, other: object) -> bool:
+        """Whether `==` with `other` is traced, rather than Python's test of identity."""
+        return other is not None and not isinstance(other, str)
+
+    __hash__ = object.__hash__
+
+    def __bool__(self) -> bool:
+        raise APIError(
+            "Python's `if`, `while`, `and`, `or`, `not`, `min` and `max` cannot test a traced "
+            "value: it is known only when the kernel runs",
+            hint="use hcl.if_, hcl.while_, hcl.and_, hcl.or_, hcl.not_ or hcl.select",
+        )
+
+    __index__ = __int__ = _refusal(
+        "Python cannot count or subscript with a traced value",
+        "loop with hcl.for_ instead of range, convert with hcl.cast, and subscript an "
+        "hcl.const_tensor instead of a list",
+    )
+    __float__ = _refusal(
+        "Python cannot compute with a traced value", "use hcl.cast, hcl.sqrt, hcl.exp and their kin"
+    )
+    __array__ = _refusal(
+        "NumPy cannot use a traced value", "subscript an hcl.const_tensor instead of an array"
+    )
+
+    def __pow__(self, _other: object) -> NoReturn:
+        raise APIError("traced values have no `**`", hint="multiply, or use hcl.power for floats")
+
+    __rpow__ = __pow__
+
+    def __abs__(self) -> NoReturn:
+        raise APIError("traced values have no `abs`", hint="use hcl.select(x < 0, 0 - x, x)")
+
+    def astype(self, dtype: TypeLike | None) -> Expr:
+        """The value converted to `dtype`, as by `hcl.cast`."""
+        return Expr(values.cast(self, session.type_or_default(dtype)))
+
+    def reverse(self) -> Expr:
+        """The bits in reverse order, in the same type."""
+        return Expr(values.apply(operators.REVERSE, self))
+
+
+class Expr(Operand):
+    """A value of the kernel. Each statement that uses it evaluates it afresh.
+
+    `x[k]` is a bit, `x[low:high]` a slice without `high`, and `x.name` a field of a struct. Each
+    can be assigned if `x` is an element of a tensor.
+    """
+
+    __slots__ = ("_node",)
+    _node: Node
+
+    def __init__(self, node: Node) -> None:
+        object.__setattr__(self, "_node", node)
+
+    def _as_node(self) -> Node:
+        return self._node
+
+    @property
+    def dtype(self) -> Type:
+        return self._node.dtype
+
+    def __getitem__(self, key: object) -> Expr:
+        return Expr(bits.read_bits(self._node, key))
+
+    def __setitem__(self, key: object, value: object) -> None:
+        bits.assign(bits.read_bits(self._node, key), value)
+
+    def __getattr__(self, name: str) -> Expr:
+        return Expr(self._field(name))
+
+    def __setattr__(self, name: str, value: object) -> None:
+        if name.startswith("_"):
+            object.__setattr__(self, name, value)
+        else:
+            bits.assign(self._field(name), value)
+
+    def _field(self, name: str) -> Node:
+        dtype = None if name == "_node" else self._node.dtype
+        if isinstance(dtype, Struct) and (name in dtype.dtype_dict or not name.startswith("_")):
+            return bits.read_field(self._node, dtype, name)
+        raise AttributeError(f"a traced value has no attribute `{name}`")
+
+    def __iter__(self) -> NoReturn:
+        raise APIError("cannot iterate over a traced value", hint="loop with hcl.for_")
+
+    def __repr__(self) -> str:
+        return f"Expr({self.dtype})"
+
+
+class ReduceAxis(Expr):
+    """The variable of a reduction. It has values only within a reducer that lists it."""
+
+    __slots__ = ("_bounds",)
+    _node: Symbol
+
+    def __init__(self, counter: Symbol, lower: Node, upper: Node) -> None:
+        super().__init__(counter)
+        self._bounds = lower, upper
+
+    @property
+    def name(self) -> str:
+        return self._node.name
+
+    def __repr__(self) -> str:
+        return f"ReduceAxis({self.name})"

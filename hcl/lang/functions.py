@@ -1,0 +1,360 @@
+"""Functions of the kernel that stay functions in the IR: `def_` and `instantiate`."""
+
+from __future__ import annotations
+
+import functools
+import inspect
+import numbers
+from collections.abc import Callable, Hashable, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from hcl.dialect import rules
+from hcl.dialect.errors import APIError, DSLError
+from hcl.dialect.source import user_line
+from hcl.dialect.types import Index, Type, TypeLike, as_type
+from hcl.lang import nodes, session, values
+from hcl.lang.bodies import trace_body
+from hcl.lang.declarative import copy
+from hcl.lang.expr import Expr
+from hcl.lang.handles import FunctionHandle, ParameterHandle
+from hcl.lang.nodes import Block, Declare, Function, Kind, Node, Symbol, Variable
+from hcl.lang.tensor import Tensor
+from hcl.lang.tracer import FrameKind, Write
+
+
+def def_(
+    shapes: Sequence[tuple[int, ...]] | Callable[..., Any] | None = None,
+    dtypes: Sequence[TypeLike | None] | TypeLike | None = None,
+    ret_dtype: TypeLike | None = None,
+    name: str | None = None,
+    arg_names: Sequence[str] | None = None,
+) -> Any:
+    """Decorate a function that is to stay one in the hardware, rather than be inlined.
+
+    It is traced once for each set of argument shapes and types. Tensors pass by reference, and
+    numbers by value, as does a one-element tensor whose entry in `shapes` is `()`. `dtypes` and
+    `ret_dtype` convert the arguments and the result. A call that gives a value is an expression.
+    """
+    if callable(shapes):  # used bare, as `@hcl.def_`
+        return def_()(shapes)
+    listed = dtypes if isinstance(dtypes, list | tuple) else None
+    options = _Options(
+        name=name,
+        shapes=dict(enumerate(shapes or ())),
+        dtypes={n: as_type(each) for n, each in enumerate(listed or ()) if each is not None},
+        every_dtype=None if dtypes is None or listed is not None else as_type(dtypes),
+        result=None if ret_dtype is None else as_type(ret_dtype),
+        arg_names=dict(enumerate(arg_names or ())),
+    )
+    return lambda function: _wrap(function, options)
+
+
+def instantiate(func: Callable[..., Any], name: str | None = None, count: int = 1) -> Any:
+    """A separate hardware copy of `func`, or a list of `count` of them. Each has its own state.
+
+    A copy is called as `func` is, and may return tensors. To schedule itself, `func` calls
+    `hcl.customize` on its own arguments and applies primitives to what that returns.
+    """
+    if not isinstance(count, numbers.Integral) or count < 1:
+        raise APIError(f"`count` must be an integer, 1 or more, not {count!r}")
+    copies = [_wrap(func, _Options(name=name, separate=True)) for _ in range(count)]
+    return copies if count > 1 else copies[0]
+
+
+@dataclass(frozen=True, eq=False)
+class _Options:
+    """What the user said of one function. Its identity stands for the function."""
+
+    name: str | None
+    shapes: dict[int, tuple[int, ...]] = field(default_factory=dict)
+    dtypes: dict[int, Type] = field(default_factory=dict)
+    every_dtype: Type | None = None
+    result: Type | None = None
+    arg_names: dict[int, str] = field(default_factory=dict)
+    separate: bool = False
+
+
+@dataclass(frozen=True)
+class _Traced:
+    """A function for one signature, and how to call it."""
+
+    function: Function
+    captured_symbols: tuple[Symbol, ...]
+    captured_tensors: tuple[Variable, ...]
+    results: tuple[Variable, ...]  # the tensors that it returns
+    returns_tuple: bool
+
+
+def _wrap(function: Callable[..., Any], options: _Options) -> Callable[..., Any]:
+    if not callable(function):
+        raise APIError(f"expected a function, not {type(function).__name__}")
+    signature = inspect.signature(function)
+
+    @functools.wraps(function)
+    def call(*args: object, **kwargs: object) -> Any:
+        try:
+            bound = signature.bind(*args, **kwargs)
+        except TypeError as error:
+            raise APIError(f"cannot call `{_name(function, options)}`: {error}") from None
+        return _Call(function, options, bound).make()
+
+    return call
+
+
+def _name(function: Callable[..., Any], options: _Options) -> str:
+    return options.name or str(getattr(function, "__name__", "function")).strip("<>")
+
+
+class _Call:
+    """One call: finds or traces the function for its arguments, and records the call."""
+
+    def __init__(
+        self, function: Callable[..., Any], options: _Options, bound: inspect.BoundArguments
+    ) -> None:
+        self.tracer, self.line = session.tracer(), user_line()
+        self.python, self.options = function, options
+        self.name = _name(function, options)
+        self.keywords = list(bound.kwargs)
+        listed = [name for name, value in bound.arguments.items() if not isinstance(value, tuple)]
+        names = [*listed, *[None] * len(bound.args)][: len(bound.args)] + self.keywords
+        self.names = [options.arg_names.get(n) or name or f"arg{n}" for n, name in enumerate(names)]
+        given = [*bound.args, *bound.kwargs.values()]
+        self.arguments = [self._argument(n, value) for n, value in enumerate(given)]
+
+    def _argument(self, position: int, value: object) -> object:
+        """A tensor, an expression, or any other object, which is then part of the signature."""
+        if isinstance(value, Tensor):
+            by_value = value.is_scalar and self.options.shapes.get(position) == ()
+            return values.as_node(value) if by_value else value
+        if isinstance(value, values.Traced | numbers.Real | np.bool_):
+            return values.as_node(value)
+        return value
+
+    def _signature(self) -> Hashable:
+        def describe(argument: object) -> Hashable:
+            if isinstance(argument, Tensor):
+                return argument.variable.shape, len(argument.prefix), argument.dtype
+            if isinstance(argument, Node):
+                return argument.dtype
+            return _Identity(argument)
+
+        return self.options, self.python, *self.keywords, *map(describe, self.arguments)
+
+    def make(self) -> Any:
+        known, key = self.tracer.functions, self._signature()
+        running = self.options, self.python, "running"
+        if running in known:
+            raise DSLError(
+                f"`{self.name}` calls itself, which hardware cannot do", hint="use hcl.while_"
+            )
+        if key not in known:
+            known[running] = True
+            try:
+                known[key] = _Definition(self).trace()
+            finally:
+                del known[running]
+        return self._record(known[key])
+
+    def _record(self, traced: _Traced) -> Any:
+        tracer, function = self.tracer, traced.function
+        scalars: list[Node] = []
+        tensors: list[Variable] = []
+        for argument in self.arguments:
+            if isinstance(argument, Tensor):
+                scalars += [values.cast(index, Index()) for index in argument.prefix]
+                tensors.append(argument.variable)
+            elif isinstance(argument, Node):
+                scalars.append(argument)
+        results = [self._result(each) for each in traced.results]
+        call = nodes.Call(
+            self.line,
+            function.result_type or (function.result.dtype if function.result else rules.BIT),
+            (*scalars, *traced.captured_symbols),
+            function,
+            (*tensors, *results, *traced.captured_tensors),
+        )
+        if function.result is None:
+            tracer.use(self.line, call)
+            tracer.add(
+                *(Declare(self.line, each) for each in results), nodes.Invoke(self.line, call)
+            )
+        for variable in call.written:
+            tracer.writes[variable].append(Write(self.line))
+        if function.result is not None:
+            return Expr(call)
+        handles = tuple(map(Tensor, results))
+        return handles if traced.returns_tuple else next(iter(handles), None)
+
+    def _result(self, inner: Variable) -> Variable:
+        name = self.tracer.claim(self.tracer.tensor_names, inner.name, "tensor")
+        return Variable(name, inner.shape, inner.dtype, Kind.LOCAL, self.line, alias=inner.key)
+
+
+class _Identity:
+    """An argument that is no value of the kernel: equal if Python says so, or else if the same."""
+
+    def __init__(self, value: object) -> None:
+        self.value = value
+
+    def __hash__(self) -> int:
+        return hash(type(self.value))
+
+    def __eq__(self, other: object) -> bool:
+        if not isinstance(other, _Identity) or type(self.value) is not type(other.value):
+            return False
+        if isinstance(self.value, str | bytes | Type):
+            return self.value == other.value
+        return self.value is other.value and not isinstance(self.value, list | dict | np.ndarray)
+
+
+class _Definition:
+    """Traces the body of a function for the arguments of one call."""
+
+    def __init__(self, call: _Call) -> None:
+        self.call, self.tracer, self.line = call, call.tracer, call.line
+        self.name = self.tracer.claim_computed(call.name, "function")
+        # All the copies of a `def_` function are retyped together, by the name of the first.
+        key = call.options, call.python, "handle"
+        self.handle: FunctionHandle = self.tracer.functions.setdefault(
+            key, FunctionHandle(self.name)
+        )
+        self.symbols: list[Symbol] = []
+        self.tensors: list[Variable] = []
+        self.declared: dict[Symbol | Variable, Type] = {}
+        self.returns: list[Node] = []
+        self.results: list[Variable] = []
+        self.result = Variable("result", (), rules.BIT, Kind.LOCAL, self.line, alias=nodes.UNNAMED)
+
+    def trace(self) -> _Traced:
+        call = self.call
+        given = [self._parameter(n, argument) for n, argument in enumerate(call.arguments)]
+        split = len(given) - len(call.keywords)
+        keywords = dict(zip(call.keywords, given[split:], strict=True))
+        body = trace_body(
+            lambda: call.python(*given[:split], **keywords),
+            self._deliver,
+            self._deliver_tensors,
+            FrameKind.FUNCTION,
+            self.handle,
+        )
+        block, result = self._with_result(body.block, body.always_returns)
+        items = [*block, *filter(None, [result])]
+        symbols, tensors = self._captures(items)
+        function = Function(
+            self.name,
+            self.handle.name,
+            self.line,
+            (*self.symbols, *symbols),
+            (*self.tensors, *self.results, *tensors),
+            self.declared,
+            frozenset(nodes.writes(items)),
+            block,
+            result,
+            call.options.result,
+            call.options.separate,
+        )
+        self.tracer.publish(self.handle.name, self.handle)
+        self.tracer.retypable.add(self.handle.name)
+        if function.separate:
+            self.tracer.instances.append(self.name)
+        is_tuple = isinstance(body.returned, tuple | list)
+        return _Traced(function, symbols, tensors, tuple(self.results), is_tuple)
+
+    def _parameter(self, position: int, argument: object) -> object:
+        if not isinstance(argument, Tensor | Node):
+            return argument
+        name, options = self.call.names[position], self.call.options
+        key = f"{self.handle.name}.{name}"
+        self.handle.members[name] = ParameterHandle(key)
+        self.tracer.retypable.add(key)
+        declared = options.dtypes.get(position, options.every_dtype)
+        dtype = declared or argument.dtype
+        formal: Symbol | Variable
+        if isinstance(argument, Node):
+            formal = Symbol(self.line, dtype, (), name)
+            self.symbols.append(formal)
+            handle: object = Expr(formal)
+        else:
+            shape = argument.variable.shape
+            formal = Variable(name, shape, dtype, Kind.PARAMETER, self.line, alias=key)
+            prefix = tuple(values.counter(f"{name}_index") for _ in argument.prefix)
+            self.tensors.append(formal)
+            self.symbols += prefix
+            handle = Tensor(formal, prefix)
+        if declared is not None:
+            self.declared[formal] = declared
+        return handle
+
+    def _deliver(self, value: object) -> None:
+        if isinstance(value, tuple | list) and self.call.options.result is None:
+            raise APIError(
+                f"`{self.call.name}` can give one value at most",
+                hint="return tensors, or store to tensors that are passed in",
+            )
+        dtype = self.call.options.result
+        self.returns.append(values.as_node(value) if dtype is None else values.cast(value, dtype))
+        self.tracer.store(user_line(), self.result, (), self.returns[-1])
+
+    def _deliver_tensors(self, returned: object) -> bool:
+        """Tensors that the function returns are parameters that it fills."""
+        listed: list[Any] = list(returned) if isinstance(returned, tuple | list) else [returned]
+        if not listed or not all(isinstance(each, Tensor) for each in listed):
+            return False
+        if listed[0] is returned and listed[0].is_scalar and not self.call.options.separate:
+            return False  # a one-element tensor stands for its value
+        if self.returns:
+            raise APIError(f"`{self.call.name}` gives both a value and tensors")
+        self.results = own_results(listed, self.tracer.frame.statements)
+        return True
+
+    def _with_result(self, block: Block, always_returns: bool) -> tuple[Block, Node | None]:
+        if not self.returns:
+            return block, None
+        last = block[-1]
+        if (
+            len(self.returns) == 1
+            and isinstance(last, nodes.Store)
+            and last.variable is self.result
+        ):
+            return block[:-1], last.value
+        self.result.like = tuple(self.returns)
+        self.result.dtype = functools.reduce(rules.common, (each.dtype for each in self.returns))
+        start: Block = (Declare(self.line, self.result),)
+        if not always_returns:
+            start += (nodes.Store(self.line, self.result, (), values.as_node(0)),)
+        return start + block, self.tracer.load(self.line, self.result)
+
+    def _captures(self, items: list[nodes.Item]) -> tuple[tuple[Symbol, ...], tuple[Variable, ...]]:
+        """The counters and tensors of the callers that the body uses."""
+        own: set[object] = {*self.symbols, *self.tensors}
+        symbols: dict[Symbol, None] = {}
+        tensors: dict[Variable, None] = {}
+        for item in nodes.walk(items):
+            tensors.update(dict.fromkeys(nodes.variables_of(item)))
+            if isinstance(item, Symbol):
+                symbols[item] = None
+            elif isinstance(item, nodes.For):
+                own.add(item.counter)
+            elif isinstance(item, Declare) and item.variable.kind is not Kind.STATE:
+                own.add(item.variable)  # state belongs to `top`, however many copies there are
+        return (
+            tuple(each for each in symbols if each not in own),
+            tuple(each for each in tensors if each not in own),
+        )
+
+
+def own_results(returned: list[Tensor], statements: list[nodes.Statement]) -> list[Variable]:
+    """A variable for each returned tensor: its own if `statements` compute it, else a copy's."""
+    declared = nodes.declared(statements)
+    results: list[Variable] = []
+    for tensor in returned:
+        variable = tensor.variable
+        is_own = variable.kind is Kind.LOCAL and variable in declared and not tensor.prefix
+        if not is_own or variable in results:
+            variable = copy(tensor, f"{tensor.name}_out").variable
+            variable.alias = tensor.variable.key
+        results.append(variable)
+    return results

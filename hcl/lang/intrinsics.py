@@ -1,0 +1,82 @@
+"""Functions on traced values. Each takes Python numbers too."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+
+from hcl.dialect.errors import APIError
+from hcl.dialect.types import TypeLike
+from hcl.lang import operators, session, values
+from hcl.lang.expr import Expr
+
+
+def cast(dtype: TypeLike | None, expr: object) -> Expr:
+    """`expr` converted to `dtype`, by that type's rounding and overflow modes."""
+    if isinstance(dtype, values.Traced):
+        raise APIError("hcl.cast takes the type first", hint="write hcl.cast(dtype, value)")
+    return Expr(values.cast(expr, session.type_or_default(dtype)))
+
+
+def select(cond: object, true_val: object, false_val: object) -> Expr:
+    """One of two values, in their common type. Only the chosen one is evaluated."""
+    return Expr(values.apply(operators.SELECT, cond, true_val, false_val))
+
+
+def and_(*args: object) -> Expr:
+    """1 if every argument is nonzero. Evaluation stops at the first that is not."""
+    return _chain(operators.BOTH, True, args)
+
+
+def or_(*args: object) -> Expr:
+    """1 if any argument is nonzero. Evaluation stops at the first that is."""
+    return _chain(operators.EITHER, False, args)
+
+
+def _chain(operator: operators.Operator, neutral: bool, args: tuple[object, ...]) -> Expr:
+    result = values.as_node(neutral)
+    for arg in args:
+        result = values.apply(operator, result, arg)
+    return Expr(result)
+
+
+def not_(arg: object) -> Expr:
+    """1 if `arg` is zero."""
+    return Expr(values.apply(operators.NOT, arg))
+
+
+def popcount(x: object) -> Expr:
+    """The number of set bits of an integer."""
+    return Expr(values.apply(operators.POPCOUNT, x))
+
+
+def power(x: object, y: object) -> Expr:
+    """`x` to the power `y`, in floating point even for integers."""
+    return Expr(values.apply(operators.POWER, x, y))
+
+
+def _math(name: str) -> Callable[[object], Expr]:
+    def function(x: object) -> Expr:
+        return Expr(values.apply(operators.MATH[name], x))
+
+    function.__name__ = function.__qualname__ = name
+    function.__doc__ = (
+        f"The C library's `{name}`. A float keeps its type; any other number becomes a "
+        "`Float(32)`, or a `Float(64)` if it has more than 32 bits."
+    )
+    return function
+
+
+exp = _math("exp")
+log = _math("log")
+log2 = _math("log2")
+log10 = _math("log10")
+sqrt = _math("sqrt")
+sin = _math("sin")
+cos = _math("cos")
+tan = _math("tan")
+tanh = _math("tanh")
+erf = _math("erf")
+floor = _math("floor")
+ceil = _math("ceil")
+rint = _math("rint")
+fabs = _math("fabs")

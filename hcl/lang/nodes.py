@@ -1,0 +1,346 @@
+"""What tracing records: expressions, which belong to no block, and a tree of statements.
+
+Nodes are immutable and compared by identity. Expressions can be thousands deep, so nothing may
+recurse over them: use `walk` or `postorder`.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Container, Iterable, Iterator
+from dataclasses import dataclass
+from enum import Enum, auto
+from typing import TypeAlias
+
+from hcl.dialect.ops import Failure
+from hcl.dialect.source import SourceLine
+from hcl.dialect.storage import Data
+from hcl.dialect.types import Type
+from hcl.lang.operators import Operator
+
+
+class Kind(Enum):
+    PARAMETER = auto()  # a placeholder, or a tensor parameter of a function
+    LOCAL = auto()
+    ACCUMULATOR = auto()
+    CONSTANT = auto()
+    STATE = auto()
+
+
+UNNAMED = "\0"  # the alias of a variable that is not the user's, which no scheme can retype
+
+
+@dataclass(eq=False, repr=False)
+class Variable:
+    """The storage behind a tensor."""
+
+    name: str
+    shape: tuple[int, ...]
+    dtype: Type
+    kind: Kind
+    line: SourceLine
+    data: Data | None = None  # of a constant or of state, not yet quantised
+    alias: str | None = None  # the name by which a scheme retypes it, if not its own
+    like: tuple[Node, ...] = ()  # if any, its type is their common type, whatever a scheme does
+
+    @property
+    def key(self) -> str:
+        return self.alias or self.name
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Item:
+    """An expression or a statement."""
+
+    line: SourceLine
+
+    def children(self) -> Iterable[Item]:
+        """The items directly within this one, in program order."""
+        return ()
+
+
+# Expressions
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Node(Item):
+    """An expression. `dtype` is its type as traced; a scheme may change it."""
+
+    dtype: Type
+    operands: tuple[Node, ...]
+
+    def children(self) -> Iterable[Item]:
+        return self.operands
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Literal(Node):
+    value: int | float
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Symbol(Node):
+    """A loop counter, or a parameter that a function takes by value."""
+
+    name: str
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Load(Node):
+    """The operands are the subscripts. `age` counts the stores to the variable traced before it."""
+
+    variable: Variable
+    age: int
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Apply(Node):
+    operator: Operator
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Cast(Node):
+    """A conversion of the value."""
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Bitcast(Node):
+    """The same bits in another type."""
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Field(Node):
+    """A field of a struct."""
+
+    offset: int
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Bits(Node):
+    """Bits `low` to `high - 1` of a word. The operands are the word, `low` and `high`.
+
+    `width` is their difference if that is a constant, provided that each variable of `assumes`
+    keeps the value that defined it.
+    """
+
+    width: int | None
+    assumes: frozenset[Variable]
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class WithBits(Node):
+    """A word with some bits replaced. The operands are the word, `low`, `high` and the value."""
+
+    width: int | None
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Computed(Node):
+    """What a variable holds after some statements, which run each time that it is used."""
+
+    body: Block
+    variable: Variable
+
+    def children(self) -> Iterable[Item]:
+        return self.body
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Call(Node):
+    """The operands match the function's `symbols`, and `tensors` its `tensors`."""
+
+    function: Function
+    tensors: tuple[Variable, ...]
+
+    @property
+    def written(self) -> list[Variable]:
+        pairs = zip(self.function.tensors, self.tensors, strict=True)
+        return [actual for formal, actual in pairs if formal in self.function.writes]
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Function:
+    """A traced function. Its parameters end with whatever it captured from its callers."""
+
+    name: str
+    key: str  # a scheme retypes the result by this name, and a parameter by `key.parameter`
+    line: SourceLine
+    symbols: tuple[Symbol, ...]
+    tensors: tuple[Variable, ...]
+    declared: dict[Symbol | Variable, Type]  # the parameters whose types the user gave
+    writes: frozenset[Variable]
+    body: Block
+    result: Node | None
+    result_type: Type | None  # if the user gave it
+    separate: bool  # stays a hardware module of its own
+
+    @property
+    def items(self) -> list[Item]:
+        return [*self.body, *([] if self.result is None else [self.result])]
+
+
+# Statements
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Statement(Item):
+    pass
+
+
+Block: TypeAlias = tuple[Statement, ...]
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Declare(Statement):
+    variable: Variable
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Store(Statement):
+    variable: Variable
+    indices: tuple[Node, ...]
+    value: Node
+
+    def children(self) -> Iterable[Item]:
+        return (self.value, *self.indices)
+
+
+class LoopKind(Enum):
+    AXIS = auto()  # of a `compute`, `update` or `mutate`
+    REDUCTION = auto()
+    IMPERATIVE = auto()  # a `for_`
+    INTERNAL = auto()  # none of the user's
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class For(Statement):
+    """Counts from `begin` to `end - 1`. Both are read once."""
+
+    name: str
+    kind: LoopKind
+    counter: Symbol
+    begin: Node
+    end: Node
+    body: Block
+
+    def children(self) -> Iterable[Item]:
+        return (self.begin, self.end, *self.body)
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class While(Statement):
+    name: str
+    condition: Node
+    body: Block
+
+    def children(self) -> Iterable[Item]:
+        return (self.condition, *self.body)
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class If(Statement):
+    """Runs the first branch whose condition holds, or else `otherwise`."""
+
+    branches: tuple[tuple[Node, Block], ...]
+    otherwise: Block | None = None
+    chainable: bool = True  # false unless the user wrote it, so that no `else_` attaches to it
+
+    def children(self) -> Iterable[Item]:
+        tested = [item for condition, body in self.branches for item in (condition, *body)]
+        return (*tested, *(self.otherwise or ()))
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Stage(Statement):
+    name: str
+    body: Block
+
+    def children(self) -> Iterable[Item]:
+        return self.body
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Break(Statement):
+    pass
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Leave(Statement):
+    """A `return_`, after its value has been stored. None is left in a finished trace."""
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Invoke(Statement):
+    """A call that is made for its effects."""
+
+    call: Call
+
+    def children(self) -> Iterable[Item]:
+        return (self.call,)
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Print(Statement):
+    """Pieces of text, and values each with its `printf` conversion or None for the default.
+
+    With a `failure`, the text is its message and the kernel stops.
+    """
+
+    pieces: tuple[str | tuple[str | None, Node], ...]
+    failure: Failure | None = None
+
+    def children(self) -> Iterable[Item]:
+        return [piece[1] for piece in self.pieces if not isinstance(piece, str)]
+
+
+def walk(
+    roots: Iterable[Item], children: Callable[[Item], Iterable[Item]] | None = None
+) -> Iterator[Item]:
+    """Each item within `roots` once, parents first, in program order. Calls are not entered."""
+    seen: set[Item] = set()
+    pending = list(roots)[::-1]
+    while pending:
+        item = pending.pop()
+        if item not in seen:
+            seen.add(item)
+            yield item
+            pending += list(children(item) if children else item.children())[::-1]
+
+
+def postorder(root: Node, done: Container[Node]) -> Iterator[Node]:
+    """The nodes within `root`, operands first. The caller adds each one to `done` in turn."""
+    pending = [root]
+    while pending:
+        node = pending[-1]
+        if node in done:
+            pending.pop()
+        elif missing := [operand for operand in node.operands if operand not in done]:
+            pending += missing
+        else:
+            yield pending.pop()
+
+
+def variables_of(item: Item) -> tuple[Variable, ...]:
+    """The variables that an item itself reads, writes or passes on."""
+    if isinstance(item, Load | Store | Computed):
+        return (item.variable,)
+    return item.tensors if isinstance(item, Call) else ()
+
+
+def writes(items: Iterable[Item]) -> set[Variable]:
+    """The variables that `items` may write, through calls too."""
+    found: set[Variable] = set()
+    for item in walk(items):
+        if isinstance(item, Store):
+            found.add(item.variable)
+        elif isinstance(item, Call):
+            found.update(item.written)
+    return found
+
+
+def declared(items: Iterable[Item]) -> set[Variable]:
+    return {item.variable for item in walk(items) if isinstance(item, Declare)}
+
+
+def outer_writes(node: Call | Computed) -> set[Variable]:
+    """The variables that evaluating `node`, but not its operands, may change for others to see."""
+    return set(node.written) if isinstance(node, Call) else writes(node.body) - declared(node.body)

@@ -1,0 +1,110 @@
+"""Printing and assertions at run time."""
+
+from __future__ import annotations
+
+import re
+from typing import TypeAlias
+
+from hcl.dialect.errors import DTypeError, HCLValueError
+from hcl.dialect.ops import Failure
+from hcl.dialect.source import user_line
+from hcl.lang import control, operators, session, stages, values
+from hcl.lang.expr import Expr
+from hcl.lang.nodes import If, Node, Print
+from hcl.lang.tensor import Tensor
+
+_Piece: TypeAlias = str | tuple[str | None, Node]
+
+_CONVERSION = re.compile(
+    r"%(?P<layout>[-+ #0]*\d{0,3}(?:\.\d{0,3})?)(?:hh|ll|[hlLjzt])?(?P<letter>[diuxXocfFeEgG%]?)"
+)
+
+
+def print(vals: object = (), format_str: str = "") -> None:
+    """Print while the kernel runs: a tensor, a value, or a tuple or list of values.
+
+    `format_str` is as for `printf`, and `%d` suits any width. Without one, each value gets a line.
+    """
+    if isinstance(vals, Tensor) and not (vals.is_scalar and format_str):
+        _print_tensor(vals)
+    elif format_str == "":
+        _record([piece for value in _values(vals) for piece in ((None, value), " \n")])
+    else:
+        _record(_formatted(format_str, vals))
+
+
+def assert_(cond: object, message: str = "assert error\n", vals: object = 0) -> None:
+    """Stop the kernel unless `cond` holds. `message` is a `printf` format for `vals`.
+
+    The call then raises `hcl.AssertError`, or only prints the message if `hcl.init` was given
+    `raise_assert_exception=False`.
+    """
+    failure = Failure.ASSERT if session.defaults().raise_assert_exception else Failure.REPORT
+    pieces = _formatted(message, vals)
+    tracer, line = session.tracer(), user_line()
+    failed = values.apply(operators.NOT, cond)
+    tracer.use(line, failed)
+    with tracer.block() as frame:
+        _record(pieces, failure)
+    tracer.add(If(line, ((failed, frame.block),), chainable=False))
+
+
+def _record(pieces: list[_Piece], failure: Failure | None = None) -> None:
+    tracer, line = session.tracer(), user_line()
+    statement = Print(line, tuple(piece for piece in pieces if piece != ""), failure)
+    tracer.use(line, *(piece[1] for piece in pieces if not isinstance(piece, str)))
+    tracer.add(statement)
+
+
+def _values(vals: object) -> list[Node]:
+    try:
+        return [
+            values.as_node(each) for each in (vals if isinstance(vals, tuple | list) else [vals])
+        ]
+    except DTypeError:
+        raise HCLValueError(
+            "hcl prints a tensor, a number, a traced value, or a tuple or list of values",
+            hint='for text alone, write hcl.print((), "text\\n")',
+        ) from None
+
+
+def _formatted(text: object, vals: object) -> list[_Piece]:
+    """A format cut into text and conversions. As in C, values left over are not printed."""
+    if not isinstance(text, str):
+        raise HCLValueError(f"a format must be a string, not {type(text).__name__}")
+    waiting = _values(vals)[::-1]
+    pieces: list[_Piece] = []
+    position = 0
+    for found in _CONVERSION.finditer(text):
+        pieces.append(text[position : found.start()])
+        position = found.end()
+        if not found["letter"]:
+            raise HCLValueError(
+                f"the format has a conversion that hcl lacks: {text[found.start() :][:8]!r}",
+                hint="use %d, %u, %x, %o, %c, %f, %e or %g with a width below 1000, or %% for a %",
+            )
+        if found["letter"] == "%":
+            pieces.append("%")
+        elif waiting:
+            pieces.append((f"%{found['layout']}{found['letter']}", waiting.pop()))
+        else:
+            raise HCLValueError(f"the format {text!r} has more conversions than there are values")
+    return [*pieces, text[position:]]
+
+
+def _print_tensor(tensor: Tensor) -> None:
+    _record([f"{tensor.name}: {tensor.dtype}{list(tensor.shape)}\n"])
+    _print_rows(tensor if tensor.shape else tensor.v, depth=1)
+    _record(["\n"])
+
+
+def _print_rows(part: Tensor | Expr, depth: int) -> None:
+    if isinstance(part, Expr):
+        _record([(None, values.as_node(part))])
+        return
+    _record(["["])
+    with stages.each_element("print", part.shape[:1]) as (counter,):
+        with control.if_(Expr(counter) > 0):
+            _record([", " if len(part.shape) == 1 else ",\n" + " " * depth])
+        _print_rows(part[counter], depth + 1)
+    _record(["]"])

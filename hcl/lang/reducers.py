@@ -1,0 +1,196 @@
+"""Reductions: `sum`, `max`, `min` and the user's own."""
+
+from __future__ import annotations
+
+import builtins
+import math
+from collections.abc import Callable, Sequence
+from enum import Enum
+from typing import Any, TypeAlias
+
+from hcl.dialect import rules
+from hcl.dialect.errors import APIError
+from hcl.dialect.interval import Interval
+from hcl.dialect.source import user_line
+from hcl.dialect.types import FixedPoint, Float, Int, Type, TypeLike, ir_type, number, raw_type
+from hcl.lang import nodes, operators, session, stages, values
+from hcl.lang.bodies import trace_body
+from hcl.lang.expr import Expr, ReduceAxis
+from hcl.lang.nodes import Declare, For, Kind, LoopKind, Node, Variable
+from hcl.lang.tensor import Tensor
+
+
+class _Unset(Enum):
+    """An argument that was left out, where None has a meaning of its own."""
+
+    UNSET = "unset"
+
+
+_Axes: TypeAlias = ReduceAxis | Sequence[ReduceAxis]
+_Dtype: TypeAlias = TypeLike | _Unset | None
+
+
+def reduce_axis(lower: object, upper: object, name: str | None = None) -> ReduceAxis:
+    """A reduction variable from `lower` to `upper - 1`. It can serve any number of reductions."""
+    tracer = session.tracer()
+    bounds = values.as_bound(lower), values.as_bound(upper)
+    return ReduceAxis(values.counter(tracer.claim(tracer.reduction_names, name, "r")), *bounds)
+
+
+def reducer(
+    init_val: object,
+    freduce: Callable[[Any, Any], Any],
+    dtype: _Dtype = _Unset.UNSET,
+    name: str | None = None,
+) -> Callable[..., Any]:
+    """A reduction of your own, called like `hcl.sum`.
+
+    The accumulator starts at `init_val` and becomes `freduce(element, accumulator)`, converted
+    to `dtype` (`Int(32)` unless given) at every step. If `init_val` is a tensor, the accumulator
+    is a copy of it, which `freduce` changes in place.
+    """
+    if not callable(freduce):
+        raise APIError(f"`freduce` must be a function, not {type(freduce).__name__}")
+
+    def reduce(
+        expr: object,
+        axis: _Axes,
+        where: object = True,
+        name: str | None = name,
+        dtype: _Dtype = dtype,
+    ) -> Any:
+        natural = init_val.dtype if isinstance(init_val, Tensor) else Int(32)
+        element = natural if dtype is _Unset.UNSET else session.type_or_default(dtype)
+        return _reduce(init_val, freduce, expr, axis, where, name or "reduction", element)
+
+    return reduce
+
+
+def sum(
+    expr: object,
+    axis: _Axes,
+    where: object = True,
+    name: str | None = None,
+    dtype: _Dtype = _Unset.UNSET,
+) -> Any:
+    """The sum of `expr` over `axis`, wherever `where` holds, converted to `dtype` at every step.
+
+    `axis` is a `reduce_axis` or a list of them, outermost first. With `dtype` left out, integers
+    sum in `Int(32)`, floats in their own type, and fixed-point values with all their fraction bits
+    and at least 32 integer bits. `dtype=None` is the default type.
+    """
+    element = _accumulator_type(expr, dtype)
+    return _reduce(0, lambda x, total: total + x, expr, axis, where, name or "sum", element)
+
+
+def max(
+    expr: object,
+    axis: _Axes,
+    where: object = True,
+    name: str | None = None,
+    dtype: _Dtype = _Unset.UNSET,
+) -> Any:
+    """The greatest `expr`, starting from the least value of `dtype`. See `hcl.sum`."""
+    return _extreme(operators.MAX, expr, axis, where, name, _accumulator_type(expr, dtype))
+
+
+def min(
+    expr: object,
+    axis: _Axes,
+    where: object = True,
+    name: str | None = None,
+    dtype: _Dtype = _Unset.UNSET,
+) -> Any:
+    """The least `expr`, starting from the greatest value of `dtype`. See `hcl.sum`."""
+    return _extreme(operators.MIN, expr, axis, where, name, _accumulator_type(expr, dtype))
+
+
+def _extreme(
+    operator: operators.Operator,
+    expr: object,
+    axis: _Axes,
+    where: object,
+    name: str | None,
+    dtype: Type,
+) -> Any:
+    rules.require_number(dtype)
+    start: Node
+    if isinstance(dtype, Float):
+        start = values.as_node(-math.inf if operator is operators.MAX else math.inf)
+    else:
+        held = ir_type(dtype)
+        whole = Interval.of(held)
+        raw = whole.low if operator is operators.MAX else whole.high
+        start = values.bitcast(values.cast(raw, raw_type(held)), held)
+
+    def better(x: object, best: object) -> Expr:
+        return Expr(values.apply(operator, x, best))
+
+    return _reduce(start, better, expr, axis, where, name or operator.name, dtype)
+
+
+def _accumulator_type(expr: object, dtype: _Dtype) -> Type:
+    if dtype is not _Unset.UNSET:
+        return session.type_or_default(dtype)
+    operand = values.as_node(expr).dtype
+    if isinstance(operand, FixedPoint):
+        whole = builtins.max(32, operand.bits - operand.fracs + (not operand.signed))
+        return number(True, whole + operand.fracs, operand.fracs, fixed=True)
+    return operand if isinstance(operand, Float) else Int(32)
+
+
+def _reduce(
+    start: object,
+    combine: Callable[[Any, Any], Any],
+    element: object,
+    axis: _Axes,
+    where: object,
+    name: str,
+    dtype: Type,
+) -> Expr | Tensor:
+    tracer, line = session.tracer(), user_line()
+    axes = _listed(axis)
+    loop_names = [tracer.claim(tracer.loop_names, each.name, "r") for each in axes]
+    shape = start.shape if isinstance(start, Tensor) else ()
+    claimed = tracer.claim(tracer.tensor_names, name, "reduction")
+    variable = Variable(claimed, shape, dtype, Kind.ACCUMULATOR, line)
+    accumulator = Tensor(variable)
+
+    def deliver(value: object) -> None:
+        accumulator.v = value
+
+    def step() -> object:
+        return combine(element, accumulator if isinstance(start, Tensor) else accumulator.v)
+
+    with tracer.block() as frame:
+        tracer.add(Declare(line, variable))
+        with stages.each_element(claimed, shape) as index:
+            accumulator[index] = start[index] if isinstance(start, Tensor) else start
+        body = trace_body(step, deliver).block
+        if len(tracer.writes[variable]) == 1 and not isinstance(start, Tensor):
+            raise APIError("`freduce` gives no value", hint="return the new accumulator")
+        if where is not True:
+            condition = values.as_condition(where)
+            tracer.use(line, condition)
+            body = (nodes.If(line, ((condition, body),)),)
+        for each, loop in zip(axes[::-1], loop_names[::-1], strict=True):
+            lower, upper = each._bounds
+            body = (For(line, loop, LoopKind.REDUCTION, each._node, lower, upper, body),)
+        tracer.add(*body)
+    if isinstance(start, Tensor):
+        tracer.add(*frame.block)
+        return accumulator
+    return Expr(nodes.Computed(line, dtype, (), frame.block, variable))
+
+
+def _listed(axis: _Axes) -> list[ReduceAxis]:
+    axes = list(axis) if isinstance(axis, list | tuple) else [axis]
+    checked = [each for each in axes if isinstance(each, ReduceAxis)]
+    if len(checked) != len(axes):
+        raise APIError(
+            "`axis` must be a reduction axis or a list of them",
+            hint="make one with hcl.reduce_axis(lower, upper)",
+        )
+    if len({each._node for each in checked}) != len(checked):
+        raise APIError("`axis` lists one reduction axis twice")
+    return checked

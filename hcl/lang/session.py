@@ -1,0 +1,73 @@
+"""The little that outlasts a trace: the defaults, and the statements made at top level."""
+
+from __future__ import annotations
+
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from dataclasses import dataclass
+
+from hcl.dialect.types import Int, Type, TypeLike, as_type
+from hcl.lang.tracer import Tracer
+
+
+@dataclass(frozen=True)
+class Defaults:
+    dtype: Type
+    raise_assert_exception: bool
+
+
+class _Session(threading.local):
+    """Kept by thread rather than by context, since a notebook runs each cell in a new context."""
+
+    latest = Defaults(Int(32), True)  # shared: what a thread sees until it calls `init` itself
+
+    def __init__(self) -> None:
+        self.own: Defaults | None = None
+        self.top_level = Tracer(top_level=True)
+
+
+_session = _Session()
+_open_trace: ContextVar[Tracer | None] = ContextVar("open_trace", default=None)
+
+
+def init(init_dtype: TypeLike | None = None, raise_assert_exception: bool = True) -> None:
+    """Set the default type, `Int(32)` unless given. Tensors that exist keep theirs.
+
+    If `raise_assert_exception` is false, a failed `assert_` prints its message instead of raising.
+    """
+    dtype = Int(32) if init_dtype is None else as_type(init_dtype)
+    _session.own = _Session.latest = Defaults(dtype, bool(raise_assert_exception))
+
+
+def defaults() -> Defaults:
+    return _session.own or _Session.latest
+
+
+def default_type() -> Type:
+    return defaults().dtype
+
+
+def type_or_default(dtype: TypeLike | None) -> Type:
+    return default_type() if dtype is None else as_type(dtype)
+
+
+def tracer() -> Tracer:
+    """The tracer of the kernel that is being traced, or else of the top level."""
+    return _open_trace.get() or _session.top_level
+
+
+def take_top_level() -> Tracer:
+    """The statements and names made at top level so far. The top level starts afresh."""
+    taken, _session.top_level = _session.top_level, Tracer(top_level=True)
+    return taken
+
+
+@contextmanager
+def tracing(new: Tracer) -> Iterator[None]:
+    token = _open_trace.set(new)
+    try:
+        yield
+    finally:
+        _open_trace.reset(token)

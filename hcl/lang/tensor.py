@@ -1,0 +1,188 @@
+"""Tensors, and views of them with some leading subscripts given."""
+
+from __future__ import annotations
+
+import math
+import numbers
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+from hcl.dialect.errors import (
+    APIError,
+    HCLNotImplementedError,
+    MLIRLimitationError,
+    TensorError,
+)
+from hcl.dialect.limits import MAX_ELEMENTS, MAX_RANK
+from hcl.dialect.source import user_line
+from hcl.dialect.types import Type
+from hcl.lang import bits, session, values
+from hcl.lang.expr import Expr, Operand
+from hcl.lang.handles import Axis, StageHandle
+from hcl.lang.nodes import Literal, Load, Node, Variable
+
+
+class Tensor(Operand):
+    """An array of the kernel. One with a single element also serves as a value.
+
+    A computed tensor stands for its stage too, and has the stage's `axis` and attributes.
+    `after` names the stage that a tensor was reached through, as in `kernel.U.B`.
+    """
+
+    __slots__ = ("after", "prefix", "stage", "variable")
+
+    def __init__(
+        self,
+        variable: Variable,
+        prefix: tuple[Node, ...] = (),
+        stage: StageHandle | None = None,
+        after: str | None = None,
+    ) -> None:
+        self.variable = variable
+        self.prefix = prefix
+        self.stage = stage
+        self.after = after
+
+    @property
+    def name(self) -> str:
+        return self.variable.name
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return self.variable.shape[len(self.prefix) :]
+
+    @property
+    def dtype(self) -> Type:
+        return self.variable.dtype
+
+    type = dtype
+
+    @property
+    def axis(self) -> list[Axis]:
+        """The loops of the stage that computes it, outermost first, then its reduction axes."""
+        if self.stage is None:
+            raise APIError(f"`{self.name}` has no axes, since no stage computes it")
+        return self.stage.axis
+
+    @property
+    def is_scalar(self) -> bool:
+        return self.shape in ((), (1,))
+
+    @property
+    def v(self) -> Expr:
+        """The only element."""
+        return Expr(self._only_element())
+
+    @v.setter
+    def v(self, value: object) -> None:
+        bits.assign(self._only_element(), value)
+
+    def _only_element(self) -> Load:
+        if not self.is_scalar:
+            raise TensorError(
+                f"`{self.name}` has shape {self.shape}, so it has no `.v`", hint="subscript it"
+            )
+        return self._element(self.prefix + tuple(values.as_node(0) for _ in self.shape))
+
+    def _as_node(self) -> Node:
+        if not self.is_scalar:
+            raise APIError(
+                f"`{self.name}` has shape {self.shape}, and is not a single value",
+                hint="subscript it, within hcl.compute to work on every element",
+            )
+        return self._only_element()
+
+    def _element(self, indices: tuple[Node, ...]) -> Load:
+        return session.tracer().load(user_line(), self.variable, indices)
+
+    def _subscripts(self, key: object) -> tuple[Node, ...]:
+        keys = key if isinstance(key, tuple | list) else (key,)
+        if any(isinstance(each, slice) or each is Ellipsis for each in keys):
+            raise TensorError(
+                f"`{self.name}` cannot be sliced",
+                hint="give the leading subscripts for a view, or copy a part with hcl.compute",
+            )
+        given = tuple(values.as_integer(each, "a subscript") for each in keys)
+        if not self.shape and len(given) == 1 and _is_zero(given[0]):
+            given = ()  # a tensor of rank 0 is also read as `T[0]`
+        if len(given) > len(self.shape):
+            raise TensorError(
+                f"{len(given)} subscripts are too many for `{self.name}`, of shape {self.shape}"
+            )
+        return self.prefix + given
+
+    def __getitem__(self, key: object) -> Any:
+        if isinstance(key, slice) and self.is_scalar:
+            return self.v[key]
+        indices = self._subscripts(key)
+        if len(indices) < len(self.variable.shape):
+            return Tensor(self.variable, indices)
+        return Expr(self._element(indices))
+
+    def __setitem__(self, key: object, value: object) -> None:
+        target = self[key]
+        if isinstance(target, Tensor):
+            raise HCLNotImplementedError(
+                f"cannot assign to a whole view of `{self.name}`, of shape {target.shape}",
+                hint="assign each element, for example with hcl.update(view, ...)",
+            )
+        bits.assign(target._node, value)
+
+    def __len__(self) -> int:
+        if not self.shape:
+            raise TensorError(f"`{self.name}` has rank 0, and so no length")
+        return self.shape[0]
+
+    def __iter__(self) -> Iterator[Any]:
+        return (self[index] for index in range(len(self)))
+
+    def __bool__(self) -> bool:
+        return super().__bool__() if self.is_scalar else True
+
+    def _compares(self, other: object) -> bool:
+        if isinstance(other, Tensor):
+            return self.is_scalar and other.is_scalar
+        return isinstance(other, Expr | numbers.Number)
+
+    def __getattr__(self, name: str) -> Any:
+        if name not in Tensor.__slots__ and self.stage is not None:
+            return getattr(self.stage, name)
+        raise AttributeError(f"a tensor has no attribute `{name}`")
+
+    def __repr__(self) -> str:
+        return f"Tensor({self.name}: {self.dtype}{list(self.shape)})"
+
+
+def _is_zero(index: Node) -> bool:
+    return isinstance(index, Literal) and index.value == 0
+
+
+def as_tensor(value: object, role: str) -> Tensor:
+    if not isinstance(value, Tensor):
+        raise APIError(f"{role} must be a tensor, not {type(value).__name__}")
+    return value
+
+
+def as_shape(shape: object) -> tuple[int, ...]:
+    """A checked shape. Float extents, as `n / 2` gives, are truncated."""
+    if not isinstance(shape, tuple):
+        raise APIError(f"a shape must be a tuple, not {shape!r}", hint="write (n,) for one extent")
+    if len(shape) > MAX_RANK:
+        raise MLIRLimitationError(f"a tensor has at most {MAX_RANK} dimensions, not {len(shape)}")
+    extents = tuple(map(_extent, shape))
+    if math.prod(max(extent, 1) for extent in extents) > MAX_ELEMENTS:
+        raise MLIRLimitationError(f"shape {extents} has more than {MAX_ELEMENTS:,} elements")
+    return extents
+
+
+def _extent(extent: Any) -> int:
+    if isinstance(extent, Operand):
+        raise TensorError(
+            "the extent of a tensor cannot be a traced value",
+            hint="size the tensor for the most that it may hold, and loop with hcl.mutate",
+        )
+    if not isinstance(extent, int | float | np.integer | np.floating) or not 0 <= extent < math.inf:
+        raise TensorError(f"an extent must be a number, zero or more, not {extent!r}")
+    return int(extent)

@@ -1,0 +1,57 @@
+"""A whole traced program."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, fields
+from typing import Any
+
+from hcl.dialect.source import SourceLine
+from hcl.lang.handles import Axis
+from hcl.lang.nodes import Block, Call, Item, Variable
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Trace:
+    """What a kernel did when it was called. Any number of modules can be built from it."""
+
+    line: SourceLine
+    parameters: tuple[Variable, ...]  # the inputs, then the results
+    outputs: frozenset[Variable]  # the parameters that the body computes
+    body: Block
+    axes: Mapping[str, tuple[Axis, ...]]  # of each stage, before any primitive
+    names: frozenset[str]  # of its tensors, stages and loops
+    stores: Mapping[Variable, int]  # how many statements write each variable
+    retypable: frozenset[str]  # the names by which a scheme can change a type
+    instances: tuple[str, ...]  # the functions that `instantiate` made
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        # Pickle recurses, but not into what it has seen: so show it the leaves first.
+        values = [getattr(self, field.name) for field in fields(self)]
+        return _restore, (_leaves_first(self.body), values)
+
+
+def _restore(_items: list[Item], values: list[Any]) -> Trace:
+    return Trace(*values)
+
+
+def _leaves_first(roots: Iterable[Item]) -> list[Item]:
+    ordered: dict[Item, None] = {}
+    pending = [(root, False) for root in roots][::-1]
+    while pending:
+        item, expanded = pending.pop()
+        if expanded:
+            ordered[item] = None
+        elif item not in ordered:
+            pending.append((item, True))
+            pending += [(child, False) for child in _references(item)][::-1]
+    return list(ordered)
+
+
+def _references(item: Item) -> list[Item]:
+    found = list(item.children())
+    if variable := getattr(item, "variable", None):
+        found += variable.like
+    if isinstance(item, Call):
+        found += item.function.items
+    return found

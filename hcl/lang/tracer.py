@@ -1,0 +1,161 @@
+"""Collects statements into the blocks that are open, and hands out names."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Callable, Hashable, Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from enum import Enum, auto
+from typing import Any
+
+from hcl.dialect.errors import APIError, APIWarning, MLIRLimitationError, Note
+from hcl.dialect.limits import MAX_NESTING, MAX_OPERATIONS
+from hcl.dialect.names import NameTable
+from hcl.dialect.source import SourceLine
+from hcl.lang import nodes
+from hcl.lang.handles import Axis, Scope
+from hcl.lang.nodes import Literal, Load, Node, Statement, Symbol, Variable
+
+
+class FrameKind(Enum):
+    PLAIN = auto()  # the kernel, a branch or a stage
+    LOOP = auto()  # of a `for_` or a `while_`, which `break_` leaves
+    BODY = auto()  # of an `fcompute` or an `freduce`, which `return_` leaves
+    FUNCTION = auto()  # of a `def_`, which `return_` leaves too
+
+
+@dataclass
+class Frame:
+    """An open block."""
+
+    kind: FrameKind
+    deliver: Callable[[object], None] | None = None  # records what `return_` does with its value
+    scope: Scope | None = None  # gets the stages made within as attributes
+    statements: list[Statement] = field(default_factory=list)
+
+    @property
+    def block(self) -> nodes.Block:
+        return tuple(self.statements)
+
+
+@dataclass(frozen=True)
+class Write:
+    line: SourceLine
+    indices: tuple[Node, ...] = ()
+
+
+class Tracer:
+    """The state of one trace."""
+
+    def __init__(self, *, top_level: bool = False) -> None:
+        self.top_level = top_level
+        self.kernel = Scope("kernel")
+        self.frames = [Frame(FrameKind.PLAIN, scope=self.kernel)]
+        self.tensor_names, self.stage_names = NameTable(), NameTable()
+        self.loop_names, self.reduction_names = NameTable(), NameTable()
+        self.names: set[str] = set()
+        self.retypable: set[str] = set()  # functions' parameters and results
+        self.wished: dict[Variable, str | None] = {}  # the name given for each placeholder
+        self.axes: dict[str, tuple[Axis, ...]] = {}
+        self.writes: defaultdict[Variable, list[Write]] = defaultdict(list)
+        self.definitions: dict[Variable, tuple[tuple[Symbol, ...], Node]] = {}
+        self.functions: dict[Hashable, Any] = {}
+        self.instances: list[str] = []
+        self.on_schedule: list[Callable[[Any], None]] = []  # to run on each new schedule
+        self._operations = 0
+        self._warned: set[tuple[SourceLine, SourceLine]] = set()
+
+    @property
+    def frame(self) -> Frame:
+        return self.frames[-1]
+
+    @contextmanager
+    def block(
+        self,
+        kind: FrameKind = FrameKind.PLAIN,
+        deliver: Callable[[object], None] | None = None,
+        scope: Scope | None = None,
+    ) -> Iterator[Frame]:
+        """Collect statements apart. After an error they are dropped with the frame."""
+        if len(self.frames) > 2 * MAX_NESTING:  # a stage opens two; building counts exactly
+            raise MLIRLimitationError(f"blocks are nested more than {MAX_NESTING} deep")
+        depth = len(self.frames)
+        self.frames.append(Frame(kind, deliver, scope))
+        try:
+            yield self.frames[depth]
+        finally:
+            del self.frames[depth:]
+
+    def add(self, *statements: Statement) -> None:
+        self.frame.statements += statements
+
+    def use(self, line: SourceLine, *expressions: Node) -> None:
+        """Note that a statement at `line` evaluates `expressions`."""
+        for item in nodes.walk(expressions, _operands):
+            self._operations += 1
+            if isinstance(item, Load) and len(self.writes.get(item.variable, ())) > item.age:
+                self._warn_if_overwritten(item, line)
+        if self._operations > MAX_OPERATIONS:
+            raise MLIRLimitationError(
+                f"the program has more than {MAX_OPERATIONS:,} operations",
+                line,
+                hint="a Python loop is unrolled while tracing; use hcl.for_ or hcl.compute",
+            )
+
+    def store(
+        self, line: SourceLine, variable: Variable, indices: Iterable[Node], value: Node
+    ) -> None:
+        indices = tuple(indices)
+        self.use(line, value, *indices)
+        self.writes[variable].append(Write(line, indices))
+        self.add(nodes.Store(line, variable, indices, value))
+
+    def load(self, line: SourceLine, variable: Variable, indices: Iterable[Node] = ()) -> Load:
+        age = len(self.writes.get(variable, ()))
+        return Load(line, variable.dtype, tuple(indices), variable, age)
+
+    def _warn_if_overwritten(self, load: Load, line: SourceLine) -> None:
+        if load.variable.kind is nodes.Kind.ACCUMULATOR or (load.line, line) in self._warned:
+            return
+        for write in self.writes[load.variable][load.age :]:
+            if not any(map(_differ, load.operands, write.indices)):
+                self._warned.add((load.line, line))
+                APIWarning(
+                    f"`{load.variable.name}` is read here, where the expression is used, "
+                    "so it sees a store made since the expression was written",
+                    line,
+                    notes=[Note("written here", load.line), Note("stored here", write.line)],
+                    hint="to keep the earlier value, take a snapshot with hcl.scalar(value)",
+                ).warn()
+                return
+
+    # Names
+
+    def claim(self, table: NameTable, name: object, kind: str) -> str:
+        """`name`, made unique in `table`; or `kind` with a number if it is None."""
+        if name is not None and not isinstance(name, str):
+            raise APIError(f"a name must be a string, not {name!r}")
+        claimed = table.claim(name) if name else table.numbered(kind)
+        self.names.add(claimed)
+        return claimed
+
+    def claim_computed(self, name: object, kind: str) -> str:
+        """One name for a tensor and for the stage that computes it."""
+        while (claimed := self.claim(self.tensor_names, name, kind)) in self.stage_names:
+            pass
+        return self.stage_names.claim(claimed)
+
+    def publish(self, name: str, handle: object) -> None:
+        """Make `handle` an attribute of the kernel and of each stage around this point."""
+        for frame in self.frames:
+            if frame.scope is not None:
+                frame.scope.members[name] = handle
+
+
+def _operands(item: nodes.Item) -> Iterable[nodes.Item]:
+    return item.operands if isinstance(item, Node) else ()
+
+
+def _differ(a: Node, b: Node) -> bool:
+    return isinstance(a, Literal) and isinstance(b, Literal) and a.value != b.value

@@ -1,0 +1,38 @@
+"""From a kernel to a schedule, directly or by way of a scheme."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from hcl.dialect.errors import APIError
+from hcl.lang.kernel import stages_of, trace_kernel
+from hcl.lang.tensor import Tensor
+from hcl.schedule import Schedule
+
+
+def create_schedule(
+    inputs: Tensor | Sequence[Tensor], func: Callable[..., Any] | None = None, name: str = ""
+) -> Schedule:
+    """Trace `func(*inputs)`, whose stages then become its attributes, as in `func.B`.
+
+    Without `func`, the program is every statement made at top level since the last schedule, and
+    `inputs` may list computed tensors, which become outputs.
+    """
+    trace, _ = trace_kernel(inputs, func)
+    return Schedule(trace, name=name)
+
+
+customize = create_schedule
+
+
+def match(scope: Callable[..., Any], pattern: str | Callable[[Any], object]) -> list[Any]:
+    """The stages of a traced kernel whose name matches a regular expression or a predicate."""
+    if callable(pattern):
+        return [stage for stage in stages_of(scope) if pattern(stage)]
+    try:
+        expression = re.compile(pattern)
+    except (re.error, TypeError) as error:
+        raise APIError(f"{pattern!r} is neither a pattern nor a function: {error}") from None
+    return [stage for stage in stages_of(scope) if expression.match(stage.name)]

@@ -1,0 +1,83 @@
+"""Choosing types apart from the algorithm."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from hcl.dialect.errors import APIError
+from hcl.dialect.types import FixedPoint, Struct, Type, TypeLike, as_type, is_integer
+from hcl.lang.handles import FunctionHandle, ParameterHandle
+from hcl.lang.kernel import trace_kernel
+from hcl.lang.tensor import Tensor
+from hcl.lang.trace import Trace
+from hcl.schedule import Schedule
+
+
+class Scheme:
+    """A traced program, and the types that some of its tensors are to have instead of their own.
+
+    Every expression that uses such a tensor is typed again. Accumulators and casts keep theirs.
+    """
+
+    def __init__(self, trace: Trace) -> None:
+        self.trace = trace
+        self.types: dict[str, Type] = {}
+
+    def quantize(self, inputs: object, dtype: TypeLike) -> None:
+        """Give a tensor, or each of a list, a fixed-point type."""
+        if not isinstance(chosen := as_type(dtype), FixedPoint):
+            raise APIError(
+                f"`quantize` takes a fixed-point type, not {chosen}",
+                hint="`downsize` takes integers",
+            )
+        self._retype(inputs, chosen)
+
+    def downsize(self, inputs: object, dtype: TypeLike) -> None:
+        """Give a tensor, or each of a list, an integer type."""
+        if not is_integer(chosen := as_type(dtype)):
+            raise APIError(
+                f"`downsize` takes an integer type, not {chosen}",
+                hint="`quantize` takes fixed point",
+            )
+        self._retype(inputs, chosen)
+
+    def _retype(self, inputs: object, dtype: Type) -> None:
+        listed = inputs if isinstance(inputs, list | tuple) else [inputs]
+        self.types.update(dict.fromkeys([self._key(each) for each in listed], dtype))
+
+    def _key(self, handle: object) -> str:
+        if isinstance(handle, Tensor):
+            if isinstance(handle.dtype, Struct):
+                raise APIError(f"`{handle.name}` holds structs, whose fields fix their width")
+            key = handle.variable.key
+        elif isinstance(handle, FunctionHandle | ParameterHandle | str):
+            key = handle if isinstance(handle, str) else handle.name
+        else:
+            raise APIError(
+                f"a scheme retypes tensors, and functions' parameters and results, not {handle!r}",
+                hint="for the tensor that an update `U` writes, use kernel.U.B",
+            )
+        if key not in self.trace.retypable:
+            raise APIError(
+                f"this program has no tensor `{key}`",
+                hint=f"it has {', '.join(sorted(self.trace.retypable)[:40])}",
+            )
+        return key
+
+    def __repr__(self) -> str:
+        return f"Scheme({self.types})"
+
+
+def create_scheme(
+    inputs: Tensor | Sequence[Tensor], func: Callable[..., Any] | None = None
+) -> Scheme:
+    """Trace a kernel as `create_schedule` does, so that its types can be changed first."""
+    return Scheme(trace_kernel(inputs, func)[0])
+
+
+def create_schedule_from_scheme(scheme: Scheme, name: str = "") -> Schedule:
+    """The schedule of the retyped program. Later changes to the scheme do not reach it."""
+    if not isinstance(scheme, Scheme):
+        raise APIError(f"expected a scheme, not {type(scheme).__name__}", hint="use create_scheme")
+    return Schedule(scheme.trace, scheme.types, name)
