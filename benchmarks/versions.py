@@ -2,7 +2,6 @@
 
 import ctypes
 import hashlib
-import importlib.util
 import platform
 import subprocess
 import tempfile
@@ -11,6 +10,7 @@ from pathlib import Path
 
 import hcl
 from hcl.backends.host.memory import address
+from hcl.backends.vitis.csim.toolchain import find_headers
 
 COMPILED = Path(__file__).parents[1] / "build" / "bench"
 COMPILER = ["g++", "-O3", "-march=native", "-shared", "-fPIC"]
@@ -20,12 +20,10 @@ def simulator(case, arrays):
     return partial(hcl.build(case.design(), threads=1), *arrays)
 
 
-def ap_fixed(case, arrays, folder=COMPILED):
-    package = Path(importlib.util.find_spec("hls4ml").origin).parent
-    headers = package / "templates" / "vivado" / "ap_types"
+def ap_fixed(case, arrays):
     # The arrays' words are read as AMD's types, which have the same layout.
-    flags = ["-std=c++14", "-DAP_TYPES", "-isystem", str(headers)]
-    return _native(case, arrays, flags, folder)
+    flags = ["-std=c++14", "-DAP_TYPES", "-isystem", str(find_headers())]
+    return _native(case, arrays, flags, COMPILED)
 
 
 def numba(case, arrays):
@@ -35,6 +33,7 @@ def numba(case, arrays):
 
 
 def tuned(case, arrays, folder=COMPILED):
+    # Unroll-and-jam would undo the register tiles.
     flags = ["-std=c++20", "-fwrapv", "-fno-loop-unroll-and-jam"]
     if platform.machine() == "x86_64":
         flags.append("-mprefer-vector-width=512")

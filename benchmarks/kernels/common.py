@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from hcl.backends.host.array import Array
+from hcl import Array
 
 zeros = Array.zeros
 

@@ -3,7 +3,8 @@
 #ifdef AP_TYPES
 typedef ap_fixed<16, 2> Sample;
 
-extern "C" void kernel(const Sample x[SAMPLES + TAPS - 1], const Sample h[TAPS], Sample y[SAMPLES]) {
+extern "C" void kernel(const Sample x[SAMPLES + TAPS - 1], const Sample h[TAPS],
+                       Sample y[SAMPLES]) {
   for (int n = 0; n < SAMPLES; n++) {
     ap_fixed<32, 4> total = 0;
     for (int k = 0; k < TAPS; k++) total += x[n + TAPS - 1 - k] * h[k];

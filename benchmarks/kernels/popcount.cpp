@@ -31,7 +31,8 @@ extern "C" void kernel(const uint64_t x[BATCH][WORDS], const uint64_t weights[NE
       uint64_t tile[TILE] = {};
       for (int w = 0; w < WORDS; w++)
         UNROLLED for (int v = 0; v < TILE; v += VECTOR)
-          LANES for (int i = v; i < v + VECTOR; i++) tile[i] += std::popcount(x[n][w] ^ panel[w][i]);
+          LANES for (int i = v; i < v + VECTOR; i++)
+            tile[i] += std::popcount(x[n][w] ^ panel[w][i]);
       LANES for (int i = 0; i < count; i++) fired[n][j + i] = uint16_t(tile[i]) < limits[j + i];
     }
   }

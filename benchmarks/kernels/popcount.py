@@ -21,10 +21,10 @@ def arguments(rng, batch, neurons, words):
 
 def design(batch, neurons, words):
     def layer(x, weights, limits):
-        w, bit = hcl.reduce_axis(0, words), hcl.reduce_axis(0, 64)
+        w = hcl.reduce_axis(0, words)
         distance = hcl.compute(
             (batch, neurons),
-            lambda n, j: hcl.sum((x[n, w] ^ weights[j, w])[bit], axis=[w, bit], dtype=COUNT),
+            lambda n, j: hcl.sum(hcl.popcount(x[n, w] ^ weights[j, w]), axis=w, dtype=COUNT),
             "distance",
             COUNT,
         )
