@@ -2,11 +2,15 @@
 
 from __future__ import annotations
 
+from collections.abc import Hashable
 from dataclasses import dataclass
+from itertools import takewhile
 
 from hcl.dialect import ops, views
+from hcl.dialect.affine import Affine
+from hcl.dialect.encoding import Value
 from hcl.dialect.modes import Overflow
-from hcl.dialect.ops import Op
+from hcl.dialect.ops import Effect, Op
 from hcl.dialect.types import Float, Type
 from hcl.dialect.views import Buffer, Operation
 from hcl.passes.analysis.nest import Nest, Reference
@@ -66,10 +70,34 @@ def _starting_at(reference: Reference) -> Reduction | None:
             return None
         value = user.result
     store = views.Access(user)
-    if len(operators) != 1 or (store.buffer, store.indices) != (load.buffer, load.indices):
+    if len(operators) != 1 or not _is_same_element(load, store):
         return None
     (operator,) = operators
     return Reduction(load.op, store.op, operator, _is_free(operator, load.buffer.element, casts))
+
+
+def _is_same_element(load: views.Access, store: views.Access) -> bool:
+    if load.buffer != store.buffer or load.indices == store.indices:
+        return load.buffer == store.buffer
+    # A subscript from data may be written out twice, as in `H[A[i]] = H[A[i]] + 1`.
+    before = views.operations(store.op.block)
+    quiet = list(takewhile(_only_computes, reversed(before[: before.index(store.op)])))
+    numbers: dict[Hashable, int] = {}
+    known: dict[Value, int] = {}
+    for op in reversed(quiet):
+        operands = tuple(known.get(each, each) for each in op.operands)
+        key = (op.name, op.result.type, operands, tuple(views.attributes(op).items()))
+        known[op.result] = numbers.setdefault(key, len(numbers))
+
+    def numbered(access: views.Access) -> list[Affine]:
+        return [each.map(lambda v: Affine.variable(known.get(v, v))) for each in access.indices]
+
+    return numbered(load) == numbered(store)
+
+
+def _only_computes(op: Operation) -> bool:
+    row = ops.OPS.get(op.name)
+    return row is not None and row.effect in (Effect.NONE, Effect.FAULT, Effect.READ)
 
 
 def _is_free(operator: Op, total: Type, casts: list[Operation]) -> bool:

@@ -86,19 +86,9 @@ class Band:
                 if views.definition(variable) is not None:
                     self._hoist(variable, loop)
 
-        self.shared: dict[Buffer, list[Loop]] = {}  # locals of several pieces, and their loops
-        self._before: list[Piece] = []
-        after: list[Piece] = []
-        for depth, link in enumerate(self.links[1:], start=1):
-            siblings = views.operations(link.block)
-            position = siblings.index(link)
-            self._before.append(Piece(self.links[:depth], siblings[:position]))
-            after.insert(0, Piece(self.links[:depth], siblings[position + 1 :], is_after=True))
-        self.main = Piece(self.links, views.operations(inner.body))
-        self._all = [*self._before, self.main, *after]
         self._stages: dict[Operation, Operation] = {}
-        self._find_needs()
-        self._homes = {op: piece for piece in self._all for op in piece.ops}
+        if crossing := self._cut([]):
+            self._cut([_spill(draft, value) for value in crossing])
 
     @property
     def pieces(self) -> list[Piece]:
@@ -137,16 +127,27 @@ class Band:
 
     def erase(self) -> None:
         """Erase the original, once its pieces have been copied."""
-        erase_loop(self.outer)
+        erase_loop(self.draft, self.outer)
 
     def _statement_of(self, op: Operation) -> Operation:
         """`op`, or the op around it, that stands directly within a link."""
         return next(each for each in (op, *views.ancestors(op)) if _parent(each) in self.links)
 
-    def _find_needs(self) -> None:
-        needed_by: dict[Operation, set[Piece]] = {}
-        for piece in self._all[len(self._before) :]:
-            needed_by.update({op: {piece} for op in piece.ops})
+    def _cut(self, reloads: list[Operation]) -> list[Value]:
+        """Make the pieces. Gives the values that several use and that cannot be computed again."""
+        self._before: list[Piece] = []
+        after: list[Piece] = []
+        for depth, link in enumerate(self.links[1:], start=1):
+            siblings = views.operations(link.block)
+            position = siblings.index(link)
+            self._before.append(Piece(self.links[:depth], siblings[:position]))
+            after.insert(0, Piece(self.links[:depth], siblings[position + 1 :], is_after=True))
+        self.main = Piece(self.links, views.operations(self.loops[-1].body))
+        self._all = [*self._before, self.main, *after]
+        self._homes = {op: piece for piece in self._all for op in piece.ops}
+        self.shared: dict[Buffer, list[Loop]] = {}  # locals of several pieces, and their loops
+        needed_by = {op: {piece} for piece in (self.main, *after) for op in piece.ops}
+        crossing = []
 
         def readers(value: Value) -> set[Piece]:
             statements = map(self._statement_of, views.users(value))
@@ -158,26 +159,18 @@ class Band:
                 active = {self.main}.union(*needed_by.values())
                 needed_by[link] = {each for each in active if link in each.links}
             for op in reversed(piece.ops):
-                if _is_pure(op):
+                escaping = [result for result in op.results if readers(result) - {piece}]
+                if _is_pure(op) or op in reloads:
                     needed_by[op] = set().union(*map(readers, op.results))
-                    continue
-                needed_by[op] = {piece}
-                for result in op.results:
-                    others = readers(result)
-                    if others <= {piece}:
-                        continue
-                    if op.name == ops.ALLOC.name:
-                        self.shared[Buffer(result)], needed_by[op] = piece.loops, set()
-                        continue
-                    variable, stores, loads = _spill(self.draft, result)
-                    self.shared[variable] = piece.loops
-                    needed_by |= {each: {piece} for each in stores} | dict.fromkeys(loads, others)
-                    position = piece.ops.index(op) + 1
-                    piece.ops[position:position] = [*stores, *loads]
-        for op, pieces in needed_by.items():
-            if op not in self.links:
-                for piece in pieces:
-                    piece.needs.add(op)
+                elif escaping and op.name == ops.ALLOC.name:
+                    self.shared = {Buffer(op.result): piece.loops, **self.shared}
+                else:
+                    needed_by[op] = {piece}
+                    crossing += escaping
+        for op in self._homes:
+            for piece in needed_by.get(op, ()):
+                piece.needs.add(op)
+        return crossing
 
     def _hoist(self, bound: Value, loop: Loop) -> None:
         """Compute `bound` before the band, or refuse if it might change within it."""
@@ -206,8 +199,9 @@ class Band:
             )
 
 
-def erase_loop(loop: Loop) -> None:
+def erase_loop(draft: Draft, loop: Loop) -> None:
     """Erase a loop that has been rebuilt, and what only it needed."""
+    draft.module.verify(after=draft.verb)  # MLIR would abort if the copy still used a part of it
     parent = _parent(loop.op)
     rewrite.erase(loop.op)
     rewrite.remove_dead_code(parent)
@@ -249,8 +243,8 @@ class _Variable:
         self.held = {BOOL: UInt(1), INDEX: Int(64)}.get(self.dtype, self.dtype)
         self.buffer = builder.alloc(draft.names.claim("held"), BufferType((), self.held))
 
-    def write(self, builder: Builder, value: Value) -> Operation:
-        return builder.store(builder.cast(value, self.held), self.buffer, [])
+    def write(self, builder: Builder, value: Value) -> None:
+        builder.store(builder.cast(value, self.held), self.buffer, [])
 
     def read(self, builder: Builder) -> Value:
         value = builder.load(self.buffer, [])
@@ -259,23 +253,17 @@ class _Variable:
         return builder.cast(value, self.dtype)
 
 
-def _spill(draft: Draft, value: Value) -> tuple[Buffer, list[Operation], list[Operation]]:
-    """Have all uses of `value` read a new variable. Gives it, and the ops that write, then read."""
+def _spill(draft: Draft, value: Value) -> Operation:
+    """Have all uses of `value` read a new variable, through the load that this gives."""
     source = views.owner(value)
     uses = [(use.owner, use.operand_number) for use in value.uses]
     variable = _Variable(draft, Builder.before(source), value)
     builder = Builder.after(source)
-    store = variable.write(builder, value)
+    variable.write(builder, value)
     stand_in = variable.read(builder)
     for user, position in uses:
         user.operands[position] = stand_in
-    siblings = views.operations(source.block)
-    first, middle, last = map(siblings.index, (source, store, views.owner(stand_in)))
-    return (
-        Buffer(variable.buffer),
-        siblings[first + 1 : middle + 1],
-        siblings[middle + 1 : last + 1],
-    )
+    return next(op for op in views.users(variable.buffer) if op.name == ops.LOAD.name)
 
 
 def _separate_arms(draft: Draft, branch: Operation) -> None:

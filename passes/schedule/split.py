@@ -59,5 +59,5 @@ def split(
         tail = tests_for(builder, scope, [copier.affine(slack) for slack in slacks(loop)])
         with guarded(builder, tail):
             copier.copy_all(views.operations(loop.body))
-    erase_loop(loop)
+    erase_loop(draft, loop)
     return outer.name, inner.name

@@ -1,0 +1,125 @@
+import pickle
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+
+import hcl
+from hcl.dialect.errors import PassWarning
+from tests.passes.schedule.programs import (
+    add_one,
+    assert_gives,
+    loops,
+    product,
+    refused,
+    scheduled,
+)
+
+
+def test_a_stale_axis_cites_the_line_that_replaced_it():
+    s, _ = scheduled(add_one, (3, 10))
+    x = add_one.S.axis[1]
+    s[add_one.S].split(x, factor=8)
+    for stale in (x, 1, "x"):
+        with refused(s, "cannot pipeline `x`: an earlier split replaced that loop") as caught:
+            s["S"].pipeline(stale)
+        assert caught.value.notes[0].line.text == "s[add_one.S].split(x, factor=8)"
+        assert caught.value.hint == "choose one of the current loops of `S`: y, x.outer, x.inner"
+    with refused(s, "an earlier split replaced that loop"):
+        s["S"].reorder(x, 0)
+
+
+def test_foreign_handles_are_refused():
+    def two(A):
+        S = add_one(A)
+        return hcl.compute(A.shape, lambda u, v: S[u, v], "T")
+
+    s, _ = scheduled(two, (3, 10))
+    with refused(s, "cannot unroll `u`: that loop is not in the stage `S`"):
+        s["S"].unroll(two.T.axis[0])
+    with refused(s, "`S` has no axis 2"):
+        s["S"].unroll(2)
+    with refused(s, "expected an axis, its position or its name, not float"):
+        s["S"].unroll(0.5)
+    with refused(s, "`A`: this schedule has no such stage(.|\n)*stages: S, T"):
+        s["A"]
+    with refused(s, "expected a stage or its name, not int"):
+        s[0]
+
+
+def test_a_reduction_variable_stands_for_its_loop_in_each_stage():
+    hcl.init()
+    r = hcl.reduce_axis(0, 4, "r")
+
+    def kernel(A):
+        S = hcl.compute((4,), lambda i: hcl.sum(A[i, r], r), "S")
+        return hcl.compute((1,), lambda j: hcl.sum(S[r], r), "T")
+
+    s = hcl.create_schedule([hcl.placeholder((4, 4))], kernel)
+    s["T"].split(r, 2)
+    assert list(loops(s).values()) == [4, 4, 1, 2, 2]
+
+
+def test_reorder_warns_of_and_skips_an_axis_that_only_another_schedule_has():
+    s, _ = scheduled(add_one, (3, 10))
+    outer, _ = s.copy()["S"].split("x", 2)
+    with pytest.warns(PassWarning, match="skips `x.outer`"):
+        s["S"].reorder("x", outer, "y")
+    assert list(loops(s)) == ["x", "y"]
+    with refused(s, "this schedule has no such loop"):
+        s["S"].unroll(outer)
+
+
+def schedule_product(s):
+    _, ii, _, ji = s["S"].tile(0, 1, 2, 3)
+    s["S"].reorder(2, ji, reassociate=True)
+    s["S"].pipeline(ji, 2, rewind=True)
+    s["S"].unroll(s["S"].split(ii, nparts=2)[0])
+
+
+def test_the_history_is_python_that_makes_the_schedule_again():
+    s, _ = scheduled(product, (5, 4), (4, 7))
+    fresh = s.copy()
+    schedule_product(s)
+    assert str(s.history[0]) == "s['S'].tile('i', 'j', 2, 3)"
+    assert not fresh.history
+    exec(str(s.history), {"s": fresh})
+    assert str(fresh.module) == str(s.module)
+
+
+@pytest.mark.parametrize("duplicate", [lambda s: s.copy(), lambda s: pickle.loads(pickle.dumps(s))])
+def test_a_copy_is_independent_and_takes_the_same_handles(duplicate):
+    s, data = scheduled(product, (5, 4), (4, 7))
+    outer, inner = s["S"].split("j", 3)
+    before, twin = str(s), duplicate(s)
+    twin[product.S].reorder(inner, outer)
+    assert str(s) == before != str(twin)
+    assert len(twin.history) == 2
+    with refused(twin, "an earlier split replaced that loop"):
+        twin["S"].unroll("j")
+    del s
+    assert_gives(twin, data, data[0] @ data[1])
+
+
+def test_a_pickle_of_another_format_is_refused():
+    s, _ = scheduled(add_one, (3, 10))
+    with pytest.raises(hcl.HCLError, match="pickled in format 99"):
+        s.copy().__setstate__((99, {}))
+
+
+def test_views_outlive_the_primitives_after_them():
+    s, _ = scheduled(add_one, (3, 10))
+    function, module = s.top_func, s.device_module
+    s["S"].split("x", 2)
+    del s
+    assert "func.func @top" in str(function)
+    assert "x.outer" not in str(module)
+
+
+def test_threads_schedule_at_once():
+    def work(s):
+        schedule_product(s)
+        return str(s)
+
+    s, _ = scheduled(product, (5, 4), (4, 7))
+    with ThreadPoolExecutor(4) as pool:
+        assert len(set(pool.map(work, [s.copy() for _ in range(8)]))) == 1
