@@ -63,7 +63,7 @@ def plot(results, path):
     axes.set_yticks(range(len(ratios)), ratios)
     axes.invert_yaxis()
     axes.xaxis.set_major_formatter("{x:g}")
-    axes.set_xlabel("Times faster that hcl is, on one thread and with equal bits")
+    axes.set_xlabel("How many times faster hcl is, on one thread and with equal bits")
     figure.legend(loc="outside upper center", ncols=len(versions), frameon=False)
     path.parent.mkdir(parents=True, exist_ok=True)
     figure.savefig(path, dpi=130)

@@ -12,30 +12,53 @@ extern "C" void kernel(const T x[POINTS], const T coefficients[TERMS], T y[POINT
 }
 
 #else
-// Of the sixteen products of 64-bit limbs, ten reach the result, and four only with a low half.
-typedef unsigned __int128 Double;
-struct Number {
-  uint64_t limb[4];
-};
+// Vectors run across points, each a number of nine 29-bit limbs in 64-bit lanes. A column of such
+// products cannot overflow, so carries move once a step, and not after every product.
+constexpr int BITS = 29, LIMBS = 9, VECTOR = 8;
+constexpr uint64_t MASK = (1 << BITS) - 1;
 
-static inline Double join(uint64_t low, uint64_t high) { return Double(high) << 64 | low; }
-
-static inline Number multiply_add(const Number &left, const Number &right, const Number &addend) {
-  const uint64_t *a = left.limb, *b = right.limb, *c = addend.limb;
-  Double first = Double(a[0]) * b[0] + c[0];
-  Double second = Double(a[0]) * b[1] + c[1] + uint64_t(first >> 64);
-  Double third = Double(a[1]) * b[0] + uint64_t(second);
-  Double top = join(c[2], c[3] + a[0] * b[3] + a[1] * b[2] + a[2] * b[1] + a[3] * b[0]);
-  top += Double(a[0]) * b[2] + Double(a[1]) * b[1] + Double(a[2]) * b[0];
-  top += (second >> 64) + (third >> 64);
-  return {uint64_t(first), uint64_t(third), uint64_t(top), uint64_t(top >> 64)};
+static inline uint64_t limb_of(const uint64_t *words, int limb) {
+  const int word = limb * BITS / 64, bit = limb * BITS % 64;
+  uint64_t bits = words[word] >> bit;
+  if (bit + BITS > 64 && word < 3) bits |= words[word + 1] << (64 - bit);
+  return bits & MASK;
 }
 
-extern "C" void kernel(const Number *x, const Number *coefficients, Number *y) {
-  for (int n = 0; n < POINTS; n++) {
-    Number total = coefficients[0];
-    for (int k = 1; k < TERMS; k++) total = multiply_add(total, x[n], coefficients[k]);
-    y[n] = total;
+template <int COUNT>
+static void evaluate(const uint64_t x[][4], const uint64_t c[TERMS][LIMBS], uint64_t y[][4]) {
+  alignas(64) uint64_t point[LIMBS][VECTOR] = {}, total[LIMBS][VECTOR];
+  LANES for (int n = 0; n < COUNT; n++)
+    UNROLLED for (int i = 0; i < LIMBS; i++) point[i][n] = limb_of(x[n], i);
+  for (int i = 0; i < LIMBS; i++) std::fill_n(total[i], VECTOR, c[0][i]);
+  for (int k = 1; k < TERMS; k++)
+    LANES for (int n = 0; n < VECTOR; n++) {
+      uint64_t before[LIMBS], carry = 0;
+      UNROLLED for (int i = 0; i < LIMBS; i++) {
+        before[i] = total[i][n];
+        uint64_t column = c[k][i];
+        UNROLLED for (int j = 0; j <= i; j++) column += before[j] * point[i - j][n];
+        column += carry;
+        total[i][n] = column & MASK, carry = column >> BITS;
+      }
+    }
+  LANES for (int n = 0; n < COUNT; n++) {
+    uint64_t words[5] = {};
+    UNROLLED for (int i = 0; i < LIMBS; i++) {
+      const int word = i * BITS / 64, bit = i * BITS % 64;
+      words[word] |= total[i][n] << bit;
+      if (bit + BITS > 64) words[word + 1] |= total[i][n] >> (64 - bit);
+    }
+    UNROLLED for (int word = 0; word < 4; word++) y[n][word] = words[word];
   }
+}
+
+extern "C" void kernel(const uint64_t x[POINTS][4], const uint64_t coefficients[TERMS][4],
+                       uint64_t y[POINTS][4]) {
+  uint64_t c[TERMS][LIMBS];
+  for (int k = 0; k < TERMS; k++)
+    for (int i = 0; i < LIMBS; i++) c[k][i] = limb_of(coefficients[k], i);
+  int n = 0;
+  for (; n + VECTOR <= POINTS; n += VECTOR) evaluate<VECTOR>(x + n, c, y + n);
+  evaluate<POINTS % VECTOR>(x + n, c, y + n);
 }
 #endif
