@@ -46,7 +46,7 @@ class CSimulation(BuiltFunction):
             if site.error is not None:
                 text = site.text or outcome.message.rstrip("\n")
                 raise site.error(
-                    f"{text}: {outcome.value}" if site.shows_value else text, site.line
+                    f"subscript {outcome.value} {text}" if site.is_subscript else text, site.line
                 )
             print(outcome.message, end="")
         for argument, buffer, data in zip(self.signature, buffers, outcome.buffers, strict=True):

@@ -24,7 +24,7 @@ class Site:
     error: type[HCLError] | None
     line: SourceLine | None
     text: str | None = None  # or else what the kernel printed for it
-    shows_value: bool = False
+    is_subscript: bool = False  # then `text` follows its value
 
 
 @dataclass
@@ -40,8 +40,8 @@ class Guards:
         extent = buffer.shape[axis]
         if index.span.within(Interval(0, extent - 1)):
             return index
-        text = f"a subscript is outside axis {axis} of `{buffer.name}`, of extent {extent}"
-        site = Site(BoundsError, views.line_of(op), text, shows_value=True)
+        text = f"is outside axis {axis} of `{buffer.name}`, of extent {extent}"
+        site = Site(BoundsError, views.line_of(op), text, is_subscript=True)
         return self._guarded(index, "within", site, extent - 1)
 
     def operands(self, op: Operation, operands: list[Expr]) -> list[Expr]:

@@ -16,7 +16,7 @@ class Program:
 
     @contextmanager
     def function(self, name, parameters, attributes=None):
-        """Yields a builder and the parameters, each given as (name, type) or (name, shape, type)."""
+        """Yields a builder and the parameters, given as (name, type) or (name, shape, type)."""
         typed = [
             (each[1] if len(each) == 2 else BufferType(*each[1:]), {views.NAME: each[0]})
             for each in parameters
@@ -29,7 +29,7 @@ class Program:
 
 
 def run(function, *values):
-    """Call with a flat list of raw values for each leading argument, and give all arguments back."""
+    """Call with a flat list of raw values for each leading argument. Gives all arguments."""
     buffers = [storage.zeros(each.shape, each.dtype) for each in function.signature]
     for buffer, argument, listed in zip(buffers, function.signature, values, strict=False):
         dtype = argument.dtype

@@ -1,0 +1,40 @@
+import pytest
+
+from hcl.backends.cache import cached_folder, digest
+
+
+@pytest.fixture(autouse=True)
+def own_cache(monkeypatch, tmp_path):
+    monkeypatch.setenv("HCL_CACHE_DIR", str(tmp_path))
+
+
+def writing(text):
+    return lambda folder: (folder / "file").write_text(text)
+
+
+def test_an_entry_is_written_once():
+    cached_folder("kind", "key", writing("first"))
+    assert (cached_folder("kind", "key", writing("second")) / "file").read_text() == "first"
+
+
+def test_the_slower_of_two_writers_takes_the_entry_of_the_faster(tmp_path):
+    def slow(folder):
+        writing("slow")(folder)
+        cached_folder("kind", "key", writing("fast"))
+
+    assert (cached_folder("kind", "key", slow) / "file").read_text() == "fast"
+    assert [entry.name for entry in (tmp_path / "kind").iterdir()] == ["key"]
+
+
+def test_an_interrupted_writer_leaves_nothing(tmp_path):
+    def interrupted(folder):
+        writing("half")(folder)
+        raise KeyboardInterrupt
+
+    with pytest.raises(KeyboardInterrupt):
+        cached_folder("kind", "key", interrupted)
+    assert list((tmp_path / "kind").iterdir()) == []
+
+
+def test_a_key_depends_on_where_its_parts_end():
+    assert digest("ab", "c") != digest("a", "bc")
