@@ -3,12 +3,18 @@
 from __future__ import annotations
 
 import functools
+import sys
+from types import ModuleType
 from typing import Any
 
 from mlir import ir
 from mlir.dialects import irdl
 
 from hcl.dialect.ops import OPS, Op
+
+# The bindings look for this module whenever they wrap one of our ops or types, and remember only
+# success. Without it, failed imports take most of the time of every pass.
+sys.modules.setdefault("mlir.dialects.hcl", ModuleType("mlir.dialects.hcl"))
 
 _TYPES = """
   irdl.type @fixed {
