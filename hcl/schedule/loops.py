@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Literal
 
 from hcl.dialect.directives import Pipeline
@@ -9,7 +11,7 @@ from hcl.dialect.errors import HCLNotImplementedError, PassWarning, ScheduleErro
 from hcl.lang.handles import Axis
 from hcl.passes.schedule import annotate
 from hcl.passes.schedule.band import nesting_order
-from hcl.passes.schedule.draft import names_in
+from hcl.passes.schedule.draft import Draft, names_in
 from hcl.passes.schedule.fuse import fuse
 from hcl.passes.schedule.reorder import reorder
 from hcl.passes.schedule.split import split
@@ -47,7 +49,7 @@ class LoopPrimitives(StageCore):
             raise ScheduleError(f"cannot split `{name}`: give either `factor` or `nparts`")
         factor = None if factor is None else count_of(factor, f"the factor for `{name}`")
         nparts = None if nparts is None else count_of(nparts, f"`nparts` for `{name}`")
-        with self._transaction("split", name, factor=factor, nparts=nparts) as draft:
+        with self._rewriting("split", name, factor=factor, nparts=nparts) as draft:
             outer, inner = split(draft, draft.loop(self.name, name), factor=factor, nparts=nparts)
         return Axis(self.name, outer), Axis(self.name, inner)
 
@@ -68,7 +70,7 @@ class LoopPrimitives(StageCore):
         x_factor = count_of(x_factor, f"the factor for `{x}`")
         y_factor = count_of(y_factor, f"the factor for `{y}`")
         reassociate = flag_of(reassociate, "reassociate")
-        with self._transaction("tile", x, y, x_factor, y_factor, reassociate=reassociate) as draft:
+        with self._rewriting("tile", x, y, x_factor, y_factor, reassociate=reassociate) as draft:
             nesting_order(draft, [draft.loop(self.name, x), draft.loop(self.name, y)])
             xo, xi = split(draft, draft.loop(self.name, x), factor=x_factor)
             yo, yi = split(draft, draft.loop(self.name, y), factor=y_factor)
@@ -86,7 +88,7 @@ class LoopPrimitives(StageCore):
         reassociate = flag_of(reassociate, "reassociate")
         names = [self._axis_name(axis) for axis in axes if not self._skips(axis)]
         if names:
-            with self._transaction("reorder", *names, reassociate=reassociate) as draft:
+            with self._rewriting("reorder", *names, reassociate=reassociate) as draft:
                 reorder(draft, self.name, names, reassociate)
 
     def fuse(self, *axes: AxisLike) -> Axis:
@@ -99,7 +101,7 @@ class LoopPrimitives(StageCore):
         names = [self._axis_name(axis) for axis in axes]
         if len(names) < 2:
             raise ScheduleError("cannot fuse fewer than two loops")
-        with self._transaction("fuse", *names) as draft:
+        with self._rewriting("fuse", *names) as draft:
             fused = fuse(draft, [draft.loop(self.name, name) for name in names])
         return Axis(self.name, fused)
 
@@ -107,7 +109,7 @@ class LoopPrimitives(StageCore):
         """Have the hardware hold `factor` copies of a loop's body; with 0, one for every step."""
         name = self._axis_name(var)
         factor = count_of(factor, f"the factor for `{name}`", least=0)
-        with self._transaction("unroll", name, factor=factor or None) as draft:
+        with self._rewriting("unroll", name, factor=factor or None) as draft:
             annotate.unroll(draft.loop(self.name, name), factor)
 
     def pipeline(
@@ -132,14 +134,23 @@ class LoopPrimitives(StageCore):
                 hint=f"choose one of {', '.join(_STYLES)}",
             )
         shown = [name] if interval == 1 else [name, interval]
-        with self._transaction("pipeline", *shown, style=style, rewind=rewind) as draft:
+        with self._rewriting("pipeline", *shown, style=style, rewind=rewind) as draft:
             Pipeline(interval, style, rewind).put_on(draft.loop(self.name, name).op)
 
     def parallel(self, var: AxisLike) -> None:
         """Let the simulator run a loop's iterations on several threads, if they are independent."""
         name = self._axis_name(var)
-        with self._transaction("parallel", name) as draft:
+        with self._rewriting("parallel", name) as draft:
             annotate.parallel(draft, draft.loop(self.name, name))
+
+    @contextmanager
+    def _rewriting(
+        self, primitive: str, /, *arguments: object, **options: object
+    ) -> Iterator[Draft]:
+        """A transaction that changes only this stage."""
+        with self._transaction(primitive, *arguments, **options) as draft:
+            draft.only_stage = self.name
+            yield draft
 
     def _skips(self, axis: AxisLike) -> bool:
         """Whether `axis` is a loop that only another schedule of this stage has, with a warning.

@@ -57,6 +57,7 @@ class Draft:
         self.module = module
         self.verb = verb
         self.removed = removed or {}
+        self.only_stage: str | None = None  # a primitive may promise to change nothing else
 
     @cached_property
     def names(self) -> NameTable:

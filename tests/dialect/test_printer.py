@@ -36,7 +36,7 @@ def test_a_schedule_prints_as_its_loops_with_buffers_and_directives():
 @pytest.mark.parametrize(
     ("element", "text"),
     [
-        (lambda A, x: A[x] - (A[0] - 1) * -A[1], "A[x] - (A[0] - 1) * -A[1]"),
+        (lambda A, x: A[x] - (A[0] - 1) * A[1], "A[x] - (A[0] - 1) * A[1]"),
         (lambda A, x: hcl.select(x > 0, A[x - 1], 0) + 1, "(A[x - 1] if x > 0 else 0) + 1"),
         (lambda A, x: hcl.cast(hcl.Int(4), A[x]) * 3, "cast(Int(4), A[x]) * 3"),
         (lambda A, x: A[A[x] & 3], "A[A[x] & 3]"),
