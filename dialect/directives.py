@@ -77,6 +77,18 @@ class Independent(Directive):
 
 
 @dataclass(frozen=True)
+class Outline(Directive):
+    """On a stage, or on a loop for its body: `lower` makes a function of it.
+
+    Those that name the same function in `unify`, its own site included, share that function.
+    """
+
+    key = "hcl.outline"
+    function: str
+    unify: str | None = None
+
+
+@dataclass(frozen=True)
 class Banking(Directive):
     """On a buffer, one for each partitioned dimension. `dim` counts from 1."""
 

@@ -77,6 +77,28 @@ def extremes(expression: Affine, condition: Condition) -> Interval | None:
         return Interval(low.to_python(), high.to_python())
 
 
+def is_covered(inner: Condition, outer: Condition, shared: Iterable[Variable]) -> bool:
+    """True only if all values of `shared` that can satisfy `inner` can also satisfy `outer`.
+
+    Every other variable is chosen freely, on each side by itself.
+    """
+    kept = list(dict.fromkeys(shared))
+    context = isl.Context()
+    context.set_max_operations(MAX_OPERATIONS)
+
+    def shadow(condition: Condition) -> isl.Set:
+        variables = list(dict.fromkeys([*kept, *variables_in(condition)]))
+        names = {variable: f"v{position}" for position, variable in enumerate(variables)}
+        text = f"{{ [{', '.join(names.values())}] : {_condition_text(condition, names)} }}"
+        points = isl.Set.read_from_str(context, text)
+        return points.project_out(isl.dim_type.set, len(kept), len(variables) - len(kept))
+
+    try:
+        return bool(shadow(inner).is_subset(shadow(outer)))
+    except isl.Error:
+        return False
+
+
 @contextmanager
 def _points(
     condition: Condition, first: Iterable[Variable] = ()

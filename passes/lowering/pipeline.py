@@ -6,8 +6,12 @@ from hcl.dialect.module import Module
 from hcl.passes.lowering.base import Pass, run_passes
 from hcl.passes.lowering.fixed_to_integer import FixedToInteger
 from hcl.passes.lowering.independence import MarkIndependent
+from hcl.passes.lowering.outlining import OutlineStages
 
-_LOWERING: tuple[Pass, ...] = (MarkIndependent(),)
+_LOWERING: tuple[Pass, ...] = (
+    OutlineStages(),
+    MarkIndependent(),
+)
 
 
 def lower(scheduled: Module) -> Module:

@@ -1,0 +1,89 @@
+"""Turning ops into a function, and a call to it."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import TypeAlias
+
+from hcl.dialect import ops, rewrite, views
+from hcl.dialect.builder import Attributes, Builder
+from hcl.dialect.encoding import Value, decode_type
+from hcl.dialect.views import Buffer, Direction, Function, Operation
+from hcl.passes.analysis.coverage import overwrites
+from hcl.passes.analysis.nest import Nest, loop_depth
+
+OUTLINED = "hcl.outlined"  # on a function that is to stay a module of its own in hardware
+
+_RECOMPUTED = (ops.CONSTANT.name, ops.INDEX.name, ops.INDEX_CMP.name)
+_Use: TypeAlias = tuple[Operation, int]  # and the operand's position
+
+
+def extract_function(
+    statements: Sequence[Operation], name: str, *, adopt: bool = True
+) -> tuple[Function, Operation]:
+    """Move `statements` into a new function, and give it and the call that takes their place.
+
+    They must follow each other in one block, define nothing that is used after them, and leave
+    no loop around them. The parameters are the buffers that they only read, those that they write,
+    and then numbers. With `adopt`, the locals and constants that only they use move along.
+    """
+    moved = list(statements)
+    while recomputed := [v for v in _outer_uses(moved) if views.owner(v).name in _RECOMPUTED]:
+        uses = _outer_uses(moved)
+        for value in recomputed:
+            moved.insert(0, views.owner(value).clone(ip=Builder.before(moved[0]).point).operation)
+            _redirect(uses[value], moved[0].result)
+    uses = _outer_uses(moved)
+    owned = [value for value in uses if adopt and _belongs(value, uses[value], moved[0])]
+    outer = [value for value in uses if value not in owned]
+
+    *_, caller = views.ancestors(moved[0])
+    written = {store.buffer.value for each in statements for store in Nest.of(each).writes()}
+    arguments = sorted(outer, key=lambda value: (not views.is_buffer(value), value in written))
+    builder = Builder.before(caller)
+    builder.location = statements[0].location
+    parameters = [(decode_type(each.type), _described(each, each in written)) for each in arguments]
+    function = builder.function(name, parameters, {OUTLINED: True})
+    for argument, parameter in zip(arguments, function.parameters, strict=True):
+        parameter.set_location(argument.location)
+        _redirect(uses[argument], parameter)
+    call = Builder.before(statements[0]).call(function, arguments)
+    for op in (*map(views.owner, owned), *moved):
+        op.move_before(views.terminator(function.body))
+    rewrite.remove_dead_code(next(views.ancestors(call)))
+
+    nest = Nest.of(function.op)
+    for argument, parameter in zip(arguments, function.parameters, strict=True):
+        if argument in written and overwrites(nest, Buffer(parameter)):
+            views.set_attributes(parameter, {views.DIRECTION: Direction.OUT.value})
+    return function, call
+
+
+def _outer_uses(statements: Sequence[Operation]) -> dict[Value, list[_Use]]:
+    """The uses of each value that comes from outside, in the order of the first."""
+    inside = dict.fromkeys(op for statement in statements for op in views.walk(statement))
+    uses: dict[Value, list[_Use]] = {}
+    for op in inside:
+        for position, value in enumerate(op.operands):
+            if views.owner(value) not in inside:
+                uses.setdefault(value, []).append((op, position))
+    return uses
+
+
+def _redirect(uses: list[_Use], value: Value) -> None:
+    for user, position in uses:
+        user.operands[position] = value
+
+
+def _belongs(value: Value, uses: list[_Use], first: Operation) -> bool:
+    """Whether a buffer has no other uses, and carries nothing from one call to the next."""
+    source = views.owner(value)
+    is_fresh = source.name == ops.ALLOC.name and loop_depth(source) == loop_depth(first)
+    return (is_fresh or source.name == ops.ROM.name) and len(uses) == len(views.users(value))
+
+
+def _described(argument: Value, is_written: bool) -> Attributes:
+    if not views.is_buffer(argument):
+        return {views.NAME: views.name_of(argument) or "value"}
+    direction = Direction.INOUT if is_written else Direction.IN
+    return {**views.hcl_attributes(argument), views.DIRECTION: direction.value}
