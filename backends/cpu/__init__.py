@@ -3,19 +3,42 @@
 from __future__ import annotations
 
 from hcl.backends.cpu.codegen.plan import Plan
-from hcl.backends.cpu.codegen.program import translate
+from hcl.backends.cpu.codegen.program import Program, translate
 from hcl.backends.cpu.function import Simulator
 from hcl.backends.cpu.jit import Processor, compile_object
+from hcl.backends.cpu.team import usable_cores
+from hcl.backends.cpu.tuning import tuning_passes
+from hcl.backends.cpu.tuning.widths import plan_widths
 from hcl.backends.host.function import BuiltFunction
 from hcl.dialect.module import Module
 from hcl.dialect.signature import signature_of
 from hcl.passes.analysis.ranges import Ranges
+from hcl.passes.lowering.base import run_passes
 
 
 def compile_module(
-    module: Module, *, threads: int | None = None, tune: bool = True
+    module: Module,
+    *,
+    threads: int | None = None,
+    tune: bool = True,
+    processor: Processor | None = None,
 ) -> BuiltFunction:
-    """Compile a module that has been through fixed-to-integer. The module may be changed."""
-    program = translate(module, Plan(Ranges(module.op)))
-    image = compile_object(program.text, Processor.host(), 3 if tune else 1)
-    return Simulator(signature_of(module), program, image)
+    """Compile a module that has been through fixed-to-integer.
+
+    It uses at most `threads` threads, and no more than there are cores. `processor` may name a
+    lesser CPU than this one.
+    """
+    processor = processor or Processor.host()
+    threads = min(threads or usable_cores(), usable_cores())
+    program = tuned_program(module, processor, threads) if tune else literal_program(module)
+    image = compile_object(program.text, processor, 3 if tune else 1)
+    return Simulator(signature_of(module), program, image, threads)
+
+
+def literal_program(module: Module) -> Program:
+    return translate(module, Plan(Ranges(module.op)))
+
+
+def tuned_program(module: Module, processor: Processor, threads: int) -> Program:
+    tuned = run_passes(module, tuning_passes(processor, threads))
+    return translate(tuned, plan_widths(tuned))

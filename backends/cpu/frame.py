@@ -9,7 +9,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from hcl.backends.cpu import printing
-from hcl.backends.cpu.codegen.context import LOG_WORDS, Slot
+from hcl.backends.cpu.codegen.context import LOG_WORDS, Board, Slot
 from hcl.backends.cpu.codegen.sites import Printing, Site, read_values
 from hcl.backends.host import memory
 from hcl.dialect.errors import AssertError, SimulationError
@@ -60,11 +60,14 @@ class Frame:
 
     def __init__(self, sites: Sequence[Site], arena_bytes: int, arguments: int) -> None:
         self.context = (ctypes.c_int64 * (Slot.ARGUMENTS + arguments))()
+        self.board = (ctypes.c_int64 * len(Board))()
+        self.helpers: list[Frame] = []  # the frames of helper threads, while none uses them
         self.log = Log(self.context, sites)
         self._sites = sites
         self._arena = allocate(arena_bytes, "intermediate tensors")
         self._details = np.zeros(1 + max((site.words for site in sites), default=0), np.uint64)
         self.context[Slot.ARENA] = memory.address(self._arena)
+        self.context[Slot.BOARD] = ctypes.addressof(self.board)
         self.context[Slot.SINK] = id(self.log)
         self.context[Slot.LOG] = memory.address(self.log.words)
         self.context[Slot.DETAILS] = memory.address(self._details)

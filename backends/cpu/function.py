@@ -6,30 +6,39 @@ import contextlib
 import ctypes
 import threading
 from collections.abc import Sequence
+from functools import partial
 
-from hcl.backends.cpu.codegen.context import DONE, Slot
+from hcl.backends.cpu.codegen.context import DONE, Board, Slot
 from hcl.backends.cpu.codegen.program import Program
 from hcl.backends.cpu.codegen.runtime import ENTRY
+from hcl.backends.cpu.codegen.sharing import ASSIST
 from hcl.backends.cpu.frame import Frame, allocate
 from hcl.backends.cpu.jit import Library
+from hcl.backends.cpu.team import Team
 from hcl.backends.host import memory
 from hcl.backends.host.function import BuiltFunction
+from hcl.dialect.errors import SimulationError
 from hcl.dialect.signature import Argument
 from hcl.dialect.storage import Data
 
 # PYFUNCTYPE keeps the GIL, and raises an exception that the kernel leaves pending.
 _Entry = ctypes.PYFUNCTYPE(ctypes.c_int32, ctypes.c_void_p)
+_Assist = ctypes.CFUNCTYPE(None, ctypes.c_void_p)
 
 
 class Simulator(BuiltFunction):
     """Several threads may call it at once. If it keeps state, they take turns."""
 
-    def __init__(self, signature: tuple[Argument, ...], program: Program, image: bytes) -> None:
+    def __init__(
+        self, signature: tuple[Argument, ...], program: Program, image: bytes, threads: int
+    ) -> None:
         super().__init__(signature)
         layout = program.layout
         self._sites = program.sites
         self._arena_bytes = layout.arena.size
-        self._library = Library(image, [ENTRY])
+        self._threads = threads
+        self._team = Team(threads - 1) if program.is_threaded else None
+        self._library = Library(image, [ENTRY, ASSIST] if self._team else [ENTRY])
         self._entry = _Entry(self._library.address(ENTRY))
         self._constants = allocate(layout.constants.size, "constants")
         layout.constants.fill(self._constants)
@@ -50,22 +59,42 @@ class Simulator(BuiltFunction):
                 frame = self._idle.pop()
             except IndexError:
                 frame = self._new_frame()
-            context = frame.context
-            context[Slot.ARGUMENTS :] = list(map(memory.address, buffers))
             try:
-                try:
-                    status = self._entry(context)
-                finally:
-                    if context[Slot.LOGGED]:
-                        frame.log()
-                if status != DONE:
+                frame.context[Slot.ARGUMENTS :] = list(map(memory.address, buffers))
+                if (status := self._enter(frame)) != DONE:
                     frame.conclude(status)
             finally:
                 frame.log.message.clear()
                 self._idle.append(frame)
 
+    def _enter(self, frame: Frame) -> int:
+        try:
+            if self._team is not None:
+                frame.board[Board.OPEN] = True
+                self._team.offer(partial(self._assist, frame))
+            status: int = self._entry(frame.context)
+            return status
+        finally:
+            frame.board[Board.OPEN] = False
+            if frame.context[Slot.LOGGED]:
+                frame.log()
+
+    def _assist(self, caller: Frame) -> None:
+        """What a helper thread does for a call. It has its own arena, for the locals of a loop."""
+        try:
+            frame = caller.helpers.pop()
+        except IndexError:
+            try:
+                frame = self._new_frame()
+            except SimulationError:
+                return  # there is no memory for it, so the caller does without
+            frame.context[Slot.BOARD] = caller.context[Slot.BOARD]
+        _Assist(self._library.address(ASSIST))(frame.context)
+        caller.helpers.append(frame)
+
     def _new_frame(self) -> Frame:
         frame = Frame(self._sites, self._arena_bytes, len(self.signature))
         frame.context[Slot.STATE] = memory.address(self._state)
         frame.context[Slot.CONSTANTS] = memory.address(self._constants)
+        frame.board[Board.THREADS] = self._threads
         return frame

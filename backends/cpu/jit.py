@@ -32,6 +32,10 @@ class Processor:
     def vector_bits(self) -> int:
         return 512 if self.has("avx512bw") else 256 if self.has("avx2") else 128
 
+    @property
+    def vector_registers(self) -> int:
+        return 32 if self.has("avx512bw") or self.has("neon") else 16
+
     def machine(self, level: int) -> llvm.TargetMachine:
         llvm.initialize_native_target()
         llvm.initialize_native_asmprinter()

@@ -50,6 +50,11 @@ def integer(bits: int, signed: bool = False) -> Form:
     return Form("int", bits, signed)
 
 
+def native_bits(bits: int) -> int:
+    """The least width of a register, or of a run of them, that has `bits` bits."""
+    return max(8, 1 << (bits - 1).bit_length()) if bits <= 64 else -(-bits // 64) * 64
+
+
 BIT, I32, I64, POINTER = integer(1), integer(32, True), integer(64, True), Form("ptr")
 SINGLE, DOUBLE = Form("float", 32, True), Form("float", 64, True)
 
@@ -80,6 +85,11 @@ def constant(value: int | float, form: Form) -> Held:
     # Python refuses to print an integer of many decimal digits.
     text = str(wrap(raw, form.bits, signed=True)) if form.bits <= 64 else f"u0x{raw:X}"
     return Held(text, form.across(1))
+
+
+def vector(values: Sequence[int], form: Form) -> Held:
+    listed = ", ".join(str(constant(value, form)) for value in values)
+    return Held(f"<{listed}>", form.across(len(values)))
 
 
 @dataclass
@@ -157,7 +167,7 @@ class Code:
         self.jump(after, after)
 
     @contextmanager
-    def counting(self, start: Held, end: Held, step: int = 1, hints: str = "") -> Iterator[Held]:
+    def counting(self, start: Held, end: Held, step: int = 1) -> Iterator[Held]:
         """A loop whose counter this yields."""
         head, latch, after = self.label(), self.label(), self.label()
         counter, following, before = self.fresh(I64), self.fresh(I64), self.block
@@ -172,7 +182,13 @@ class Code:
             self.do(f"{following.text} = add {counter}, {step}")
             left = self.binary("sub", end, counter).read_as(signed=False)
             again = self.compare(Predicate.GT, left, step)
-        self.leave(f"br {again}, label %{head}, label %{after}{hints}", after)
+        self.leave(f"br {again}, label %{head}, label %{after}", after)
+
+    def merge(self, arrivals: Sequence[tuple[Held, str]]) -> Held:
+        """The value that came with the block from which this one was entered."""
+        incoming = ", ".join(f"[{value.text}, %{label}]" for value, label in arrivals)
+        form = arrivals[0][0].form
+        return self.let(form, f"phi {form} {incoming}")
 
     # Values
 
@@ -184,8 +200,12 @@ class Code:
         if value.is_constant:
             return Held(f"splat ({value})", form)
         first = self.let(form, f"insertelement {form} poison, {value}, i64 0")
-        everywhere = f"{I32.across(lanes)} zeroinitializer"
-        return self.let(form, f"shufflevector {first}, {form} poison, {everywhere}")
+        return self.shuffle(first, [0] * lanes)
+
+    def shuffle(self, value: Held, lanes: Sequence[int]) -> Held:
+        order = vector(lanes, I32)
+        form = value.form.across(len(lanes))
+        return self.let(form, f"shufflevector {value}, {value.form} poison, {order}")
 
     def alike(self, *values: Held) -> list[Held]:
         lanes = max(value.form.lanes for value in values)
@@ -227,6 +247,13 @@ class Code:
             return Held(value.text, form.across(value.form.lanes))
         extend = "sext" if value.form.signed else "zext"
         return self.convert("trunc" if form.bits < value.form.bits else extend, value, form)
+
+    def wrap(self, value: Held, dtype: Type) -> Held:
+        """An integer wrapped into `dtype`, in the native form that holds that type."""
+        value = self.resize(value, integer(native_bits(dtype.bits), dtype.signed))
+        if not (spare := value.form.bits - dtype.bits):
+            return value
+        return self.shift_right(self.binary("shl", value, spare), spare)
 
     def intrinsic(self, name: str, *arguments: Held) -> Held:
         """An intrinsic that has the type of its first argument."""

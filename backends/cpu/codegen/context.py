@@ -28,12 +28,29 @@ class Slot(IntEnum):
     CONSTANTS = auto()  # the address of the large constants
     FUEL = auto()  # the work left until the next poll
     DEADLINE = auto()  # when Python is next visited, in nanoseconds; 0 before the first poll
-    THREAD = auto()  # Python's thread state, while the GIL is released
+    THREAD = auto()  # Python's thread state, while the GIL is released; 0 in a helper
     SINK = auto()  # the Python callable that empties the log
     LOG = auto()  # the address of the log: each record is a site's number, then its values
     LOGGED = auto()  # the words in the log
     DETAILS = auto()  # the address of the values of the site that stopped the kernel
+    BOARD = auto()  # the address of the `Board`, if the kernel has threads
     ARGUMENTS = auto()  # the address of each argument, from here on
+
+
+class Board(IntEnum):
+    """The words that the threads of one call share. Each thread has a context of its own."""
+
+    OPEN = 0  # whether the call is still running
+    THREADS = auto()
+    STOP = auto()  # whether the caller was interrupted
+    TASK = auto()  # the function that runs a range of iterations
+    CAPTURED = auto()  # the address of the values that it uses
+    START = auto()
+    END = auto()
+    STRETCH = auto()  # the iterations in one part
+    PARTS = auto()
+    TICKETS = auto()  # the parts that nobody has taken
+    UNFINISHED = auto()
 
 
 def slot(code: Code, which: Slot, beyond: int = 0) -> Held:

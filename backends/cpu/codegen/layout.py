@@ -11,6 +11,9 @@ from hcl.dialect import storage
 from hcl.dialect.types import BufferType
 from hcl.dialect.views import Buffer
 
+REGISTER_BYTES = 256
+"""A variable up to this size is left for LLVM to keep in registers."""
+
 STACK_BUFFER_BYTES = 4096
 """A larger local lies in the arena."""
 

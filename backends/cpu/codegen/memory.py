@@ -1,40 +1,61 @@
-"""Buffers, loads and stores."""
+"""Buffers, loads and stores.
+
+A local that is declared within a vector has a copy for each lane. The copies are interleaved.
+"""
 
 from __future__ import annotations
 
+import math
+from collections.abc import Callable
 from functools import partial, reduce
 
-from hcl.backends.cpu.codegen.code import POINTER, Form, Held, integer
+from hcl.backends.cpu.codegen.code import BIT, I64, POINTER, Form, Held, alignment, constant, vector
 from hcl.backends.cpu.codegen.context import Slot, slot
-from hcl.backends.cpu.codegen.layout import STACK_BUFFER_BYTES, STACK_BYTES, size_of
+from hcl.backends.cpu.codegen.layout import REGISTER_BYTES, STACK_BUFFER_BYTES, STACK_BYTES
+from hcl.backends.cpu.codegen.plan import needs_check
 from hcl.backends.cpu.codegen.scope import Scope
-from hcl.dialect import storage
-from hcl.dialect.affine import Affine
+from hcl.dialect.affine import Affine, Variable
 from hcl.dialect.ops import Predicate
-from hcl.dialect.types import Float, Type
 from hcl.dialect.views import Access, Buffer, BufferKind, Operation
 from hcl.passes.analysis.faults import OutOfBounds
 
 _LITERAL_BYTES = 4096  # LLVM sees the elements of a constant this small, and can fold them
 
+MAX_SHUFFLED_STRIDE = 4
+"""Up to this, a strided load is a longer plain one and a shuffle."""
 
-def stored_form(dtype: Type) -> Form:
-    if isinstance(dtype, Float):
-        return Form.of(dtype)
-    return integer(8 * storage.element_bytes(dtype), dtype.signed)
+
+def flat_index(access: Access) -> Affine:
+    flat = Affine()
+    for index, extent in zip(access.indices, access.buffer.shape, strict=True):
+        flat = flat * extent + index
+    return flat
+
+
+def stride(flat: Affine, counter: Variable, varies: Callable[[Variable], bool]) -> int | None:
+    """By how much `flat` grows from one lane to the next, if that is a constant."""
+    step = flat.terms.get(counter, 0)
+    rest = flat - Affine.variable(counter) * step
+    return None if any(map(varies, rest.variables())) else step
 
 
 def declare(scope: Scope, op: Operation) -> None:
     buffer, layout = Buffer(op.result), scope.translation.layout
-    size = size_of(buffer.type)
+    count, element = math.prod(buffer.shape), scope.plan.element(buffer)
+    size = count * element.bits // 8
+    if buffer.kind is BufferKind.LOCAL and scope.lanes:
+        scope.lanes.private.add(buffer.value)
+        size *= scope.lanes.count
     if buffer.kind is BufferKind.STATE:
         address = _within(scope, Slot.STATE, layout.state.place(buffer))
     elif buffer.kind is BufferKind.CONSTANT and size <= _LITERAL_BYTES:
         address = _literal(scope, buffer)
     elif buffer.kind is BufferKind.CONSTANT:
         address = _within(scope, Slot.CONSTANTS, layout.constants.place(buffer))
-    elif size <= 64 or (size <= STACK_BUFFER_BYTES and layout.stack.size < STACK_BYTES):
-        layout.stack.reserve(size if size > 64 else 0)
+    elif count == 1 and size <= REGISTER_BYTES:
+        address = scope.code.stack(size)
+    elif size <= STACK_BUFFER_BYTES and layout.stack.size < STACK_BYTES:
+        layout.stack.reserve(size)
         address = scope.code.stack(size)
     else:
         address = _within(scope, Slot.ARENA, layout.arena.reserve(size))
@@ -55,28 +76,80 @@ def _literal(scope: Scope, buffer: Buffer) -> Held:
 
 
 def load(scope: Scope, op: Operation) -> None:
-    access = Access(op)
-    element = scope.code.load(_address(scope, access), stored_form(access.buffer.element))
-    scope.values[access.value] = scope.code.resize(element, scope.plan.form(access.value))
+    access, plan = Access(op), scope.plan
+    address, step = _address(scope, access)
+    form = plan.element(access.buffer)
+    if step == 0:
+        value = scope.code.load(address, form)
+    else:
+        value = _load_lanes(scope, access, address, step, form)
+    if access.buffer.value in plan.unwrapped and access.value not in plan.demanded:
+        value = scope.code.wrap(value, access.buffer.element)
+    scope.values[access.value] = value
+
+
+def _load_lanes(scope: Scope, access: Access, address: Held, step: int | None, form: Form) -> Held:
+    assert scope.lanes is not None
+    code, count, mask = scope.code, scope.lanes.count, scope.lanes.mask
+    if step == 1 and mask is None:
+        return code.load(address, form.across(count))
+    if step is not None and abs(step) <= MAX_SHUFFLED_STRIDE and mask is None:
+        reach = abs(step) * (count - 1)
+        back = reach if step < 0 else 0
+        run = code.load(code.offset(address, -back, form.bits // 8), form.across(reach + 1))
+        return code.shuffle(run, [back + step * lane for lane in range(count)])
+    # An idle lane gets a value within the range, so that what is known of later ops still holds.
+    idle = 0 if form.kind == "float" else scope.plan.ranges.of(access.value).low
+    form = form.across(count)
+    place, suffix, where = _masked(scope, address, step, form)
+    name = f"llvm.masked.{'load' if step == 1 else 'gather'}.{suffix}"
+    return code.call(name, form, [place, where, code.spread(constant(idle, form), count)])
 
 
 def store(scope: Scope, op: Operation) -> None:
-    access = Access(op)
-    element = scope.code.resize(scope.get(access.value), stored_form(access.buffer.element))
-    scope.code.store(element, _address(scope, access))
+    code, access, lanes = scope.code, Access(op), scope.lanes
+    value = code.resize(scope.get(access.value), scope.plan.element(access.buffer))
+    address, step = _address(scope, access)
+    value = code.spread(value, scope.width)
+    if lanes is None or (step == 1 and lanes.mask is None):
+        code.store(value, address)
+    elif step == 1 and lanes.mask and access.buffer.value in lanes.private:
+        # Unlike a masked store, this lets the buffer live in registers.
+        code.store(code.select(lanes.mask, value, code.load(address, value.form)), address)
+    else:
+        place, suffix, where = _masked(scope, address, step, value.form)
+        name = f"llvm.masked.{'store' if step == 1 else 'scatter'}.{suffix}"
+        code.do(f"call void @{name}({value}, {place}, {where})")
 
 
-def _address(scope: Scope, access: Access) -> Held:
-    _check(scope, access)
-    buffer, flat = access.buffer, Affine()
-    for index, extent in zip(access.indices, buffer.shape, strict=True):
-        flat = flat * extent + index
-    size = storage.element_bytes(buffer.element)
-    return scope.code.offset(scope.get(buffer.value), scope.index(flat), size)
+def _masked(scope: Scope, address: Held, step: int | None, form: Form) -> tuple[str, str, Held]:
+    """The address operand of a masked intrinsic, the end of its name, and its mask."""
+    assert scope.lanes is not None
+    if step not in (1, None):
+        steps = vector([step * lane for lane in range(form.lanes)], I64)
+        address = scope.code.offset(address, steps, form.bits // 8)
+    mask = scope.lanes.mask or scope.code.spread(constant(1, BIT), form.lanes)
+    place = f"{address.form} align {alignment(form)} {address.text}"
+    return place, f"{form.suffix}.{address.form.suffix}", mask
+
+
+def _address(scope: Scope, access: Access) -> tuple[Held, int | None]:
+    """The address in the first lane and the stride; or the address in each lane, and None."""
+    code, lanes, flat = scope.code, scope.lanes, flat_index(access)
+    base, size = scope.get(access.buffer.value), scope.plan.element(access.buffer).bits // 8
+    if lanes is None:
+        _check(scope, access)
+        return code.offset(base, scope.index(flat), size), 0
+    if access.buffer.value in lanes.private:
+        flat = flat * lanes.count + Affine.variable(lanes.counter)
+    step = stride(flat, lanes.counter, scope.varies)
+    if step is None:
+        return code.offset(base, scope.exact(flat), size), None
+    return code.offset(base, scope.index(flat.substitute({lanes.counter: 0})), size), step
 
 
 def _check(scope: Scope, access: Access) -> None:
-    if unproved := scope.plan.unproved(access):
+    if unproved := needs_check(access, scope.plan.ranges):
         code, shape = scope.code, access.buffer.shape
         subscripts = [scope.exact(index) for index in access.indices]
         outside = [

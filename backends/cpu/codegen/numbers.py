@@ -12,23 +12,27 @@ from dataclasses import dataclass
 from functools import reduce
 
 from hcl.backends.cpu.codegen import conversions, floats, wide
-from hcl.backends.cpu.codegen.code import DOUBLE, Code, Form, Held, constant, integer
+from hcl.backends.cpu.codegen.code import (
+    BIT,
+    DOUBLE,
+    Code,
+    Form,
+    Held,
+    constant,
+    integer,
+    native_bits,
+)
 from hcl.backends.cpu.codegen.scope import Scope
 from hcl.dialect import ops, views
 from hcl.dialect.errors import InternalError
 from hcl.dialect.interval import Interval
 from hcl.dialect.modes import Overflow
 from hcl.dialect.ops import Op, Predicate
-from hcl.dialect.types import Float, Type
+from hcl.dialect.types import BOOL, Float, Type
 from hcl.dialect.views import Operation
 from hcl.passes.analysis.faults import NotFinite, fault_of
 
 _MODULAR = {ops.ADD: "add", ops.SUB: "sub", ops.AND: "and", ops.OR: "or", ops.XOR: "xor"}
-
-
-def native_bits(bits: int) -> int:
-    """The least width of a register, or of a run of them, that has `bits` bits."""
-    return max(8, 1 << (bits - 1).bit_length()) if bits <= 64 else -(-bits // 64) * 64
 
 
 def holding(*spans: Interval) -> Form:
@@ -56,9 +60,9 @@ class _Step:
 
     def wrapped(self, value: Held) -> Held:
         """`value` wrapped into the type of the result, unless no one would see the difference."""
-        if self.scope.plan.demanded.get(self.op.result, math.inf) <= self.dtype.bits:
+        if self.op.result in self.scope.plan.demanded:
             return value
-        return self.code.resize(value, Form.of(self.dtype))
+        return self.code.wrap(value, self.dtype)
 
 
 def compute(scope: Scope, op: Operation) -> None:
@@ -67,10 +71,12 @@ def compute(scope: Scope, op: Operation) -> None:
     step = _Step(
         scope, scope.code, op, row, operands, views.type_of(result), scope.plan.form(result)
     )
-    _check(step)
+    if scope.lanes is None:  # a loop that can fault is never a vector
+        _check(step)
     on_floats = step.form.kind == "float" and row not in _ON_ANY_NUMBER
     value = floats.apply(step.code, row, operands) if on_floats else _RULES[row](step)
-    scope.values[result] = step.code.resize(value, step.form)
+    # Any other integer stays in the form it was computed in, until its users say what they need.
+    scope.values[result] = step.code.resize(value, BIT) if step.dtype == BOOL else value
 
 
 def _check(step: _Step) -> None:
@@ -129,13 +135,13 @@ def _divide(step: _Step) -> Held:
 
 def _shift(step: _Step) -> Held:
     code, (value, amount) = step.code, step.operands
-    if step.row is ops.SHL:
-        value = code.resize(value, step.form)
+    form = step.form if step.row is ops.SHL else step.scope.plan.form(step.op.operands[0])
+    value = code.resize(value, form)
     last, span = value.form.bits - 1, step.span(1)
     # LLVM leaves a shift by the width or more undefined.
     amount = code.resize(amount, holding(span, Interval.point(last)))
     limited = amount if span.high <= last else code.extreme("min", amount, last)
-    limited = code.resize(limited, value.form)
+    limited = code.resize(limited, form)
     if step.row is ops.SHL:
         shifted = code.binary("shl", value, limited)
     else:

@@ -11,6 +11,7 @@ from hcl.backends.cpu.codegen.layout import Layout
 from hcl.backends.cpu.codegen.plan import Plan
 from hcl.backends.cpu.codegen.runtime import MAIN, RUNTIME
 from hcl.backends.cpu.codegen.scope import Scope, Translation
+from hcl.backends.cpu.codegen.sharing import SHARE
 from hcl.backends.cpu.codegen.sites import Site
 from hcl.backends.cpu.codegen.work import Work
 from hcl.dialect.module import TOP, Module
@@ -24,6 +25,7 @@ class Program:
     text: str
     layout: Layout
     sites: tuple[Site, ...]  # numbered from 1
+    is_threaded: bool
 
 
 def translate(module: Module, plan: Plan) -> Program:
@@ -34,12 +36,13 @@ def translate(module: Module, plan: Plan) -> Program:
     places = [slot(main.code, Slot.ARGUMENTS, at) for at in range(len(module.top.parameters))]
     main.call(statements.symbol(TOP), [main.code.load(place, POINTER) for place in places])
     main.define(MAIN)
-    return Program(RUNTIME + str(translation.unit), translation.layout, tuple(translation.sites))
+    text, is_threaded = RUNTIME + str(translation.unit), SHARE in translation.unit.functions
+    return Program(text, translation.layout, tuple(translation.sites), is_threaded)
 
 
 def _function(scope: Scope, function: Function) -> None:
     """A function writes what it returns to addresses that follow its parameters."""
-    code = scope.code
+    code, scope.is_shared = scope.code, function.name != TOP
     for parameter in function.parameters:
         scope.parameter(parameter, code.fresh(statements.declared_form(parameter)))
     statements.block(scope, function.body)

@@ -9,7 +9,7 @@ from __future__ import annotations
 
 import time
 
-from hcl.backends.cpu.codegen.context import DONE, INTERRUPTED, LOG_WORDS, POLL_WORK, Slot
+from hcl.backends.cpu.codegen.context import DONE, INTERRUPTED, LOG_WORDS, POLL_WORK, Board, Slot
 
 ENTRY = "hcl.entry"
 MAIN = "hcl.main"
@@ -63,6 +63,17 @@ define internal i32 @hcl.poll(ptr %context) cold noinline #0 {{
 {SLOTS}
   store i64 {POLL_WORK}, ptr %FUEL
   %clock = alloca {{i64, i64}}
+  %thread = load ptr, ptr %THREAD
+  %helps = icmp eq ptr %thread, null
+  br i1 %helps, label %helper, label %caller
+helper:
+  %board = load ptr, ptr %BOARD
+  %STOP = getelementptr i64, ptr %board, i64 {Board.STOP.value}
+  %stop = load atomic i64, ptr %STOP monotonic, align 8
+  %going = icmp eq i64 %stop, 0
+  %verdict = select i1 %going, i32 {DONE}, i32 {INTERRUPTED}
+  ret i32 %verdict
+caller:
   call i32 @clock_gettime(i32 {time.CLOCK_MONOTONIC}, ptr %clock)
   %time = load {{i64, i64}}, ptr %clock
   %seconds = extractvalue {{i64, i64}} %time, 0

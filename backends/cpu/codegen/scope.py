@@ -6,14 +6,24 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from hcl.backends.cpu.codegen import sites
-from hcl.backends.cpu.codegen.code import I32, I64, POINTER, Code, Held, Unit, constant, integer
+from hcl.backends.cpu.codegen.code import (
+    I32,
+    I64,
+    POINTER,
+    Code,
+    Held,
+    Unit,
+    constant,
+    integer,
+    native_bits,
+)
 from hcl.backends.cpu.codegen.context import CONTEXT, DONE, Slot, slot
 from hcl.backends.cpu.codegen.layout import Layout, size_of
 from hcl.backends.cpu.codegen.plan import Plan
 from hcl.backends.cpu.codegen.sites import Printing, Site
 from hcl.backends.cpu.codegen.work import Work
 from hcl.dialect import ops, views
-from hcl.dialect.affine import Affine, FloorDiv, Mod
+from hcl.dialect.affine import Affine, FloorDiv, Mod, variables_of
 from hcl.dialect.encoding import Value
 from hcl.dialect.ops import Failure, Predicate
 from hcl.dialect.views import Buffer, Operation
@@ -35,6 +45,16 @@ class Translation:
         return len(self.sites)
 
 
+@dataclass
+class Lanes:
+    """The loop whose iterations are being written as the lanes of a vector."""
+
+    counter: Value
+    count: int
+    mask: Held | None = None  # the lanes that get here, unless all do
+    private: set[Value] = field(default_factory=set)  # the buffers that each lane has its own of
+
+
 class Scope:
     """One LLVM function. A value of `parent` that it uses becomes a parameter."""
 
@@ -46,13 +66,23 @@ class Scope:
         self.values: dict[Value, Held] = {}
         self.parameters: dict[Value, Held] = {}
         self.exits: list[str] = []  # where `hcl.break` goes, for each open loop
+        self.lanes: Lanes | None = None
+        self.is_shared: bool = parent is not None and parent.is_shared  # may run on many threads
+
+    @property
+    def width(self) -> int:
+        return self.lanes.count if self.lanes else 1
+
+    def varies(self, value: Value) -> bool:
+        """Whether `value` differs between lanes."""
+        return value in self.values and self.values[value].form.lanes > 1
 
     def get(self, value: Value) -> Held:
         if (held := self.values.get(value)) is not None:
             return held
         source = views.definition(value)
         if source is not None and source.name == ops.INDEX.name:
-            return self.index(views.affine_of(value))
+            return self.exact(views.affine_of(value))
         if (number := views.constant_of(value)) is not None:
             return constant(number, self.plan.form(value))
         assert self.parent is not None
@@ -70,7 +100,9 @@ class Scope:
         for value, held in self.parameters.items():
             promises = ""
             if views.is_buffer(value) and (size := size_of(Buffer(value).type)):
-                promises = f"noalias writable dereferenceable({size}) "
+                # `writable` lets LLVM store a value back unchanged, which another thread would see.
+                writable = "" if self.is_shared else "writable "
+                promises = f"noalias {writable}dereferenceable({size}) "
             listed.append(f"{held.form} {promises}{held.text}")
         listed += map(str, extra)
         self.code.define(name, f"internal i32 @{name}({', '.join(listed)}) {attributes}")
@@ -80,8 +112,8 @@ class Scope:
     def index(self, expression: Affine) -> Held:
         return self.code.resize(self.exact(expression), I64)
 
-    def exact(self, expression: Affine, bits: int = 64) -> Held:
-        """An affine expression in at least `bits` bits, and more if data could overflow those."""
+    def exact(self, expression: Affine, bits: int = 0) -> Held:
+        """An affine expression in a form that holds all its values, of at least `bits` bits."""
         code, form = self.code, integer(max(bits, self.index_bits(expression)), signed=True)
         total = None
         for term, coefficient in expression.terms.items():
@@ -95,10 +127,13 @@ class Scope:
         return code.binary("add", total, expression.constant) if expression.constant else total
 
     def index_bits(self, *expressions: Affine) -> int:
-        return max(64, *(self.plan.ranges.span(each).signed_bits for each in expressions))
+        least = 16 if self.lanes and any(map(self.varies, variables_of(expressions))) else 64
+        spans = map(self.plan.ranges.span, expressions)
+        return native_bits(max(least, *(span.signed_bits for span in spans)))
 
     def _divided(self, term: FloorDiv | Mod) -> Held:
-        code, dividend = self.code, self.exact(term.dividend)
+        code = self.code
+        dividend = self.exact(term.dividend, native_bits(term.divisor.bit_length() + 1))
         if self.plan.ranges.span(term.dividend).low >= 0:
             return code.binary("urem" if isinstance(term, Mod) else "udiv", dividend, term.divisor)
         sign = code.shift_right(dividend, dividend.form.bits - 1)  # `~(~x // d)` floors

@@ -7,10 +7,11 @@ from functools import partial, reduce
 
 from mlir import ir
 
-from hcl.backends.cpu.codegen import memory, numbers, sites
-from hcl.backends.cpu.codegen.code import I64, POINTER, Form, Held, constant
+from hcl.backends.cpu.codegen import memory, numbers, sharing, sites
+from hcl.backends.cpu.codegen.code import BIT, I64, POINTER, Form, Held, constant, vector
 from hcl.backends.cpu.codegen.context import CONTEXT, INTERRUPTED, POLL_WORK
-from hcl.backends.cpu.codegen.scope import Scope
+from hcl.backends.cpu.codegen.plan import LANES, THREADED
+from hcl.backends.cpu.codegen.scope import Lanes, Scope
 from hcl.dialect import ops, views
 from hcl.dialect.module import TOP
 from hcl.dialect.ops import Failure, Predicate
@@ -29,6 +30,8 @@ def block(scope: Scope, source: ir.Block) -> None:
 
 def _is_outlined(scope: Scope, op: Operation) -> bool:
     """Whether `op` gets a function of its own, which keeps the time to compile linear."""
+    if scope.lanes is not None:
+        return False
     if op.name in (*views.FOR_OPS, views.WHILE_OP):
         return scope.parent is None and not scope.exits and _is_in_top(op)
     if op.name != views.STAGE_OP or scope.translation.work.total(op) < _OUTLINED_WORK:
@@ -53,9 +56,40 @@ def _stage(scope: Scope, op: Operation) -> None:
 
 
 def _for(scope: Scope, op: Operation) -> None:
-    code, loop, work = scope.code, Loop(op), scope.translation.work
+    code, loop = scope.code, Loop(op)
+    if LANES in op.attributes:
+        _vector(scope, loop)
+        return
     start = reduce(partial(code.extreme, "max"), map(scope.index, loop.lower))
     end = reduce(partial(code.extreme, "min"), map(scope.index, loop.upper))
+    (_shared if THREADED in op.attributes else _range)(scope, loop, start, end)
+
+
+def _vector(scope: Scope, loop: Loop) -> None:
+    count = loop.trip_count
+    assert count is not None and scope.lanes is None
+    scope.lanes = Lanes(loop.counter, count)
+    scope.values[loop.counter] = vector(range(count), I64)
+    block(scope, loop.body)
+    scope.lanes = None
+
+
+def _shared(scope: Scope, loop: Loop, start: Held, end: Held) -> None:
+    """Make `loop` a function over a range, and have the threads call it."""
+    code, unit, inner = scope.code, scope.translation.unit, Scope(scope.translation, scope)
+    inner.is_shared = True
+    bounds = [inner.code.fresh(I64), inner.code.fresh(I64)]
+    _range(inner, loop, *bounds)
+    name = f"range.{len(unit.functions)}"
+    inner.define(name, "noinline", bounds)
+    task = sharing.task_for(scope.translation, name, [h.form for h in inner.parameters.values()])
+    captured = sharing.capture(code, [scope.get(value) for value in inner.parameters])
+    with code.when(code.compare(Predicate.LT, start, end)):
+        scope.call(sharing.SHARE, [task, captured, start, end])
+
+
+def _range(scope: Scope, loop: Loop, start: Held, end: Held) -> None:
+    code, op, work = scope.code, loop.op, scope.translation.work
     scope.exits.append(code.label())
     if work.polls(op):
         # Poll between stretches of the loop, so that the loop itself stays plain.
@@ -97,24 +131,49 @@ def _while(scope: Scope, op: Operation) -> None:
 
 
 def _if(scope: Scope, op: Operation) -> None:
-    code, sides = scope.code, views.blocks(op)
+    code, sides, condition = scope.code, views.blocks(op), scope.get(op.operands[0])
+    if condition.form.lanes > 1:
+        _masked_if(scope, op, condition)
+        return
     forms = [scope.plan.form(result) for result in op.results]
     otherwise, after = code.label(), code.label()
-    code.branch(scope.get(op.operands[0]), code.label(), otherwise if len(sides) > 1 else after)
+    code.branch(condition, code.label(), otherwise if len(sides) > 1 else after)
     arrivals = []
     for side, following in zip(sides, [otherwise, after][-len(sides) :], strict=True):
         block(scope, side)
         arrivals.append((yielded(scope, side, forms), code.block))
         code.jump(after, following)
-    for at, (result, form) in enumerate(zip(op.results, forms, strict=True)):
-        incoming = ", ".join(f"[{values[at].text}, %{label}]" for values, label in arrivals)
-        scope.values[result] = code.let(form, f"phi {form} {incoming}")
+    for at, result in enumerate(op.results):
+        scope.values[result] = code.merge([(values[at], label) for values, label in arrivals])
+
+
+def _masked_if(scope: Scope, op: Operation, condition: Held) -> None:
+    """Run each side for the lanes that take it, if any do."""
+    code, lanes = scope.code, scope.lanes
+    assert lanes is not None
+    forms = [scope.plan.form(result) for result in op.results]
+    outer, results = lanes.mask, []
+    for side, taken in zip(views.blocks(op), (0, 1), strict=False):
+        mask = code.binary("xor", condition, taken)
+        lanes.mask = mask = mask if outer is None else code.binary("and", outer, mask)
+        busy = code.call(f"llvm.vector.reduce.or.{mask.form.suffix}", BIT, [mask])
+        skipped = code.block
+        with code.when(busy):
+            block(scope, side)
+            values, ran = yielded(scope, side, forms), code.block
+        unused = [Held("zeroinitializer", value.form) for value in values]
+        pairs = zip(values, unused, strict=True)
+        results.append([code.merge([(value, ran), (zero, skipped)]) for value, zero in pairs])
+    lanes.mask = outer
+    for result, *sides in zip(op.results, *results, strict=True):
+        scope.values[result] = code.select(condition, *sides)
 
 
 def yielded(scope: Scope, source: ir.Block, forms: Sequence[Form]) -> list[Held]:
     """What the terminator of `source` passes on."""
     pairs = zip(views.terminator(source).operands, forms, strict=True)
-    return [scope.code.resize(scope.get(value), form) for value, form in pairs]
+    values = (scope.code.resize(scope.get(value), form) for value, form in pairs)
+    return [scope.code.spread(value, scope.width) for value in values]
 
 
 def declared_form(value: ir.Value) -> Form:

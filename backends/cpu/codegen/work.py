@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from hcl.backends.cpu.codegen.context import POLL_WORK
+from hcl.backends.cpu.codegen.plan import LANES
 from hcl.dialect import ops, storage, views
 from hcl.dialect.module import Module
 from hcl.dialect.views import Loop, Operation
@@ -12,16 +13,20 @@ _ENDLESS = 1 << 64
 _FREE = (ops.CONSTANT.name, ops.INDEX.name, *views.BUFFER_OPS)
 _DIVISIONS = (ops.DIV.name, ops.FLOORDIV.name, ops.REM.name)
 _LIBRARY_CALL = 32
+_LANES_PER_INSTRUCTION = 16
 
 
 class Work:
-    def __init__(self, module: Module, ranges: Ranges) -> None:
+    """Where data decides how often a loop runs, this takes the most, or with `least` the least."""
+
+    def __init__(self, module: Module, ranges: Ranges, *, least: bool = False) -> None:
         self._functions = {function.name: function.op for function in module.functions}
         self._ranges = ranges
+        self._least = least
         self._totals: dict[Operation, int] = {}
 
     def total(self, op: Operation) -> int:
-        """The most that running `op` once can cost."""
+        """The cost of running `op` once."""
         if op not in self._totals:
             self._totals[op] = self._repeats(op) * (
                 _own(op) + sum(map(self.total, self._parts(op)))
@@ -30,7 +35,8 @@ class Work:
 
     def polls(self, op: Operation) -> bool:
         """Whether `op` is a loop that can run for so long that it must poll."""
-        return op.name in (*views.FOR_OPS, views.WHILE_OP) and self.total(op) > POLL_WORK
+        is_loop = op.name in (*views.FOR_OPS, views.WHILE_OP) and LANES not in op.attributes
+        return is_loop and self.total(op) > POLL_WORK
 
     def unpolled(self, op: Operation) -> int:
         """The cost of one round of `op`, apart from the loops within it that poll."""
@@ -39,9 +45,14 @@ class Work:
         return _own(op) + sum(costs)
 
     def _repeats(self, op: Operation) -> int:
-        if op.name in views.FOR_OPS:
-            return self._ranges.trips(Loop(op)).high
-        return _ENDLESS if op.name == views.WHILE_OP else 1
+        if op.name == views.WHILE_OP:
+            return 1 if self._least else _ENDLESS
+        if op.name not in views.FOR_OPS:
+            return 1
+        trips = self._ranges.trips(Loop(op))
+        if LANES in op.attributes:
+            return -(-trips.high // _LANES_PER_INSTRUCTION)
+        return trips.low if self._least else trips.high
 
     def _parts(self, op: Operation) -> list[Operation]:
         if op.name == views.CALL_OP:

@@ -1,0 +1,169 @@
+"""How threads share out the iterations of a loop.
+
+The caller posts a task on a board and takes tickets for it, as does every helper that has turned
+up. The caller waits only for tickets that were taken, so it never depends on a helper's arrival.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from hcl.backends.cpu.codegen.code import I64, POINTER, Code, Form, Held
+from hcl.backends.cpu.codegen.context import DONE, INTERRUPTED, Board
+from hcl.backends.cpu.codegen.runtime import SLOTS
+from hcl.backends.cpu.codegen.scope import Scope, Translation
+from hcl.backends.cpu.codegen.sites import words
+
+ASSIST = "hcl.assist"
+SHARE = "hcl.share"
+
+_TICKETS_PER_THREAD = 8  # so that a late or slow thread holds up little
+_EAGER_ROUNDS = 2000  # for this many, an idle helper only yields; then it naps
+_NAP_MICROSECONDS = 100
+
+_BOARD = f"{SLOTS}\n  %board = load ptr, ptr %BOARD\n" + "\n".join(
+    f"  %{each.name} = getelementptr i64, ptr %board, i64 {each.value}" for each in Board
+)
+
+_SHARING = f"""
+declare i32 @sched_yield()
+declare i32 @usleep(i32)
+
+; Run one part of the posted task. Gives false if there is none left.
+define internal i1 @hcl.take(ptr %context) noinline #0 {{
+{_BOARD}
+  %left = load atomic i64, ptr %TICKETS monotonic, align 8
+  %none = icmp eq i64 %left, 0
+  br i1 %none, label %idle, label %claim
+claim:
+  %ticket = sub i64 %left, 1
+  %swap = cmpxchg ptr %TICKETS, i64 %left, i64 %ticket acq_rel monotonic
+  %mine = extractvalue {{i64, i1}} %swap, 1
+  br i1 %mine, label %claimed, label %done
+claimed:
+  %stop = load atomic i64, ptr %STOP monotonic, align 8
+  %going = icmp eq i64 %stop, 0
+  br i1 %going, label %run, label %finish
+run:
+  %task = load ptr, ptr %TASK
+  %captured = load ptr, ptr %CAPTURED
+  %start = load i64, ptr %START
+  %end = load i64, ptr %END
+  %stretch = load i64, ptr %STRETCH
+  %parts = load i64, ptr %PARTS
+  %part = sub i64 %parts, %left
+  %skipped = mul i64 %part, %stretch
+  %first = add i64 %start, %skipped
+  %rest = sub i64 %end, %first
+  %count = call i64 @llvm.umin.i64(i64 %rest, i64 %stretch)
+  %last = add i64 %first, %count
+  %status = call i32 %task(ptr %context, ptr %captured, i64 %first, i64 %last)
+  %fine = icmp eq i32 %status, {DONE}
+  br i1 %fine, label %finish, label %interrupted
+interrupted:
+  store atomic i64 1, ptr %STOP monotonic, align 8
+  br label %finish
+finish:
+  atomicrmw sub ptr %UNFINISHED, i64 1 release
+  br label %done
+done:
+  ret i1 true
+idle:
+  ret i1 false
+}}
+
+; Run `task` over the range from `start` to `end`, which is not empty.
+define internal i32 @{SHARE}(ptr %context, ptr %task, ptr %captured, i64 %start, i64 %end)
+    noinline #0 {{
+{_BOARD}
+  %threads = load i64, ptr %THREADS
+  %wanted = mul i64 %threads, {_TICKETS_PER_THREAD}
+  %length = sub i64 %end, %start
+  %highest = sub i64 %length, 1
+  %floor = udiv i64 %highest, %wanted
+  %stretch = add i64 %floor, 1
+  %whole = udiv i64 %highest, %stretch
+  %parts = add i64 %whole, 1
+  store ptr %task, ptr %TASK
+  store ptr %captured, ptr %CAPTURED
+  store i64 %start, ptr %START
+  store i64 %end, ptr %END
+  store i64 %stretch, ptr %STRETCH
+  store i64 %parts, ptr %PARTS
+  store atomic i64 0, ptr %STOP monotonic, align 8
+  store atomic i64 %parts, ptr %UNFINISHED monotonic, align 8
+  store atomic i64 %parts, ptr %TICKETS release, align 8
+  br label %work
+work:
+  %took = call i1 @hcl.take(ptr %context)
+  br i1 %took, label %work, label %wait
+wait:
+  %unfinished = load atomic i64, ptr %UNFINISHED acquire, align 8
+  %stop = load atomic i64, ptr %STOP monotonic, align 8
+  %going = icmp eq i64 %stop, 0
+  %finished = icmp eq i64 %unfinished, 0
+  br i1 %finished, label %done, label %pause
+pause:
+  call i32 @sched_yield()
+  br i1 %going, label %poll, label %wait
+poll:
+  %polled = call i32 @hcl.poll(ptr %context)
+  %fine = icmp eq i32 %polled, {DONE}
+  br i1 %fine, label %wait, label %interrupted
+interrupted:
+  store atomic i64 1, ptr %STOP monotonic, align 8
+  br label %wait
+done:
+  %status = select i1 %going, i32 {DONE}, i32 {INTERRUPTED}
+  ret i32 %status
+}}
+
+; What a helper runs, without the GIL, until the call is over.
+define void @{ASSIST}(ptr %context) #0 {{
+{_BOARD}
+  br label %look
+look:
+  %idled = phi i64 [0, %0], [0, %take], [%longer, %yield], [%idled, %nap]
+  %open = load atomic i64, ptr %OPEN monotonic, align 8
+  %closed = icmp eq i64 %open, 0
+  br i1 %closed, label %done, label %take
+take:
+  %took = call i1 @hcl.take(ptr %context)
+  br i1 %took, label %look, label %idle
+idle:
+  %eager = icmp ult i64 %idled, {_EAGER_ROUNDS}
+  br i1 %eager, label %yield, label %nap
+yield:
+  call i32 @sched_yield()
+  %longer = add i64 %idled, 1
+  br label %look
+nap:
+  call i32 @usleep(i32 {_NAP_MICROSECONDS})
+  br label %look
+done:
+  ret void
+}}
+"""
+
+
+def capture(code: Code, values: Sequence[Held]) -> Held:
+    """The address of a copy of `values`, each in whole words."""
+    address = start = code.stack(8 * sum(words(value.form) for value in values))
+    for value in values:
+        code.store(value, address)
+        address = code.offset(address, words(value.form), 8)
+    return start
+
+
+def task_for(translation: Translation, function: str, forms: Sequence[Form]) -> Held:
+    """A task that calls `function` with the captured values, which have `forms`, and its range."""
+    translation.unit.functions[SHARE] = _SHARING
+    scope = Scope(translation)
+    code, values = scope.code, []
+    address, *bounds = parameters = [code.fresh(form) for form in (POINTER, I64, I64)]
+    for form in forms:
+        values.append(code.load(address, form))
+        address = code.offset(address, words(form), 8)
+    scope.call(function, [*values, *bounds])
+    scope.define(f"{function}.task", extra=parameters)
+    return Held(f"@{function}.task", POINTER)

@@ -1,0 +1,94 @@
+"""What a loop would be like as a vector: whether it can be one, and what each op would cost."""
+
+from __future__ import annotations
+
+from functools import cached_property
+
+from hcl.backends.cpu.codegen import memory
+from hcl.backends.cpu.codegen.floats import EXACT_FUNCTIONS
+from hcl.backends.cpu.codegen.layout import size_of
+from hcl.backends.cpu.codegen.plan import Plan
+from hcl.dialect import ops, views
+from hcl.dialect.affine import variables_of
+from hcl.dialect.encoding import Value
+from hcl.dialect.types import INDEX, Float
+from hcl.dialect.views import Access, Buffer, Loop, Operation
+
+_MAX_OPS = 2000  # the time to compile grows with the copies that are made of these
+_MAX_PRIVATE_BYTES = 1024
+_SCALAR_ONLY = (views.WHILE_OP, views.CALL_OP, ops.BREAK.name)
+_DIVISIONS = (ops.DIV.name, ops.FLOORDIV.name, ops.REM.name)
+
+
+class LaneView:
+    """The ops of `loop`, with one iteration in each lane."""
+
+    def __init__(self, loop: Loop, plan: Plan) -> None:
+        self.loop = loop
+        self.plan = plan
+        self.ops = views.walk(loop.op)[1:]
+
+    @cached_property
+    def varying(self) -> set[Value]:
+        """The values that may differ between lanes, and the buffers that each lane owns."""
+        found = {self.loop.counter}
+        for op in self.ops:
+            if op.name in (ops.ALLOC.name, views.IF_OP) or not found.isdisjoint(op.operands):
+                found.update(op.results)
+        return found
+
+    @cached_property
+    def private(self) -> list[Buffer]:
+        return [Buffer(op.result) for op in self.ops if op.name == ops.ALLOC.name]
+
+    @cached_property
+    def widest(self) -> int:
+        """The bits of the widest number that differs between lanes."""
+        numbers = (value for value in self.varying if not views.is_buffer(value))
+        widths = [self.plan.form(v).bits for v in numbers if views.type_of(v) != INDEX]
+        return max([8, *widths, *(self.plan.element(buffer).bits for buffer in self.private)])
+
+    def is_possible(self) -> bool:
+        return (
+            len(self.ops) <= _MAX_OPS
+            and all(map(self._allows, self.ops))
+            and self.widest <= 64
+            and sum(size_of(buffer.type) for buffer in self.private) <= _MAX_PRIVATE_BYTES
+        )
+
+    def _allows(self, op: Operation) -> bool:
+        if op.name in views.FOR_OPS:
+            return self.varying.isdisjoint(variables_of([*Loop(op).lower, *Loop(op).upper]))
+        row = ops.OPS.get(op.name)
+        if row is None or row is ops.ALLOC or not self.varies(op):
+            return op.name not in _SCALAR_ONLY
+        if row in (ops.LOAD, ops.STORE):
+            return self.plan.element(Access(op).buffer).bits <= 64
+        if any(self.plan.form(operand).bits > 64 for operand in op.operands):
+            return False
+        calls = row.function not in (None, *EXACT_FUNCTIONS)
+        return not (calls and isinstance(views.type_of(op.result), Float))
+
+    def varies(self, op: Operation) -> bool:
+        return op.name == ops.STORE.name or not self.varying.isdisjoint(op.results)
+
+    def stride(self, access: Access) -> int | None:
+        flat = memory.flat_index(access)
+        step = memory.stride(flat, self.loop.counter, self.varying.__contains__)
+        if access.buffer.value in self.varying:
+            return 1 if step == 0 else None
+        return step
+
+    def cost(self, op: Operation, lanes: int, registers: int) -> float:
+        """The instructions for `op` itself, if `lanes` lanes fill `registers` registers."""
+        if not self.varies(op) or op.name == ops.ALLOC.name:
+            return 1
+        if op.name in (ops.LOAD.name, ops.STORE.name):
+            step = self.stride(Access(op))
+            if step == 1:
+                return registers
+            if op.name == ops.LOAD.name and step and abs(step) <= memory.MAX_SHUFFLED_STRIDE:
+                return registers * 2 * abs(step)
+            return 3 * lanes
+        by_data = op.name in _DIVISIONS and views.constant_of(op.operands[1]) is None
+        return 3 * lanes if by_data and self.plan.form(op.result).kind == "int" else registers

@@ -1,0 +1,87 @@
+"""What the passes that reorder iterations share: when that is allowed, and cutting up a loop."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
+
+from hcl.backends.cpu.codegen.plan import IN_BOUNDS
+from hcl.dialect import ops, views
+from hcl.dialect.affine import Affine
+from hcl.dialect.builder import Builder
+from hcl.dialect.module import Module
+from hcl.dialect.ops import Effect
+from hcl.dialect.rewrite import Copier, erase
+from hcl.dialect.views import Loop, Operation
+from hcl.passes.analysis.dependences import carries_dependence
+from hcl.passes.analysis.faults import fault_of
+from hcl.passes.analysis.nest import Nest
+from hcl.passes.analysis.ranges import Ranges
+
+_FREE = "hcl.cpu.free"  # remembers the answer of `is_free`, for a loop and for its parts
+_MAX_ANALYSED_ACCESSES = 2000
+
+
+def loops_within(op: Operation) -> Iterator[Loop]:
+    """The outermost `for` loops inside `op`."""
+    for block in views.blocks(op):
+        for child in views.operations(block):
+            if child.name in views.FOR_OPS:
+                yield Loop(child)
+            elif len(child.regions):
+                yield from loops_within(child)
+
+
+def is_free(loop: Loop, module: Module, ranges: Ranges) -> bool:
+    """Whether the iterations may run in any order: none needs another, faults or prints."""
+    if _FREE not in loop.op.attributes:
+        free = _is_silent(loop.op, module, ranges, set())
+        if free:
+            nest = Nest.of(loop.op, ranges.of)
+            free = len(nest.accesses) <= _MAX_ANALYSED_ACCESSES and not carries_dependence(nest)
+        views.set_attributes(loop.op, {_FREE: free})
+    return bool(views.attribute(loop.op, _FREE))
+
+
+def _is_silent(root: Operation, module: Module, ranges: Ranges, seen: set[str]) -> bool:
+    for op in views.walk(root):
+        if op.name == views.CALL_OP and (callee := views.callee_name(op)) not in seen:
+            seen.add(callee)
+            if not _is_silent(module.function(callee).op, module, ranges, seen):
+                return False
+        elif (row := ops.OPS.get(op.name)) is not None:
+            if row in (ops.PRINT, ops.FAIL, ops.STATE) or fault_of(op, ranges) is not None:
+                return False
+            if row.effect in (Effect.READ, Effect.WRITE) and IN_BOUNDS not in op.attributes:
+                return False
+    return True
+
+
+def can_cut(loop: Loop) -> bool:
+    return len(loop.lower) == 1 and (len(loop.upper) == 1 or loop.trip_count is not None)
+
+
+def cut(loop: Loop, size: int, write: Callable[[Builder, Affine, int], None]) -> None:
+    """Replace `loop` by a loop over groups of `size` iterations, and then the rest.
+
+    `write(builder, first, count)` writes the `count` iterations from `first` on, for `count > 1`.
+    """
+    builder, (start,), trips = Builder.before(loop.op), loop.lower, loop.trip_count
+    groups = (loop.upper[0] - start if trips is None else Affine(trips)) // size
+    if groups == 1:
+        write(builder, start, size)
+    elif groups != 0:
+        with builder.looping(loop.name, 0, groups, views.hcl_attributes(loop.op)) as group:
+            write(builder, start + group * size, size)
+    rest = start + groups * size
+    if trips is None:
+        with builder.looping(loop.name, [start, rest], loop.upper) as counter:
+            copy_body(builder, loop, counter)
+    elif trips % size == 1:
+        copy_body(builder, loop, rest)
+    elif trips % size:
+        write(builder, rest, trips % size)
+    erase(loop.op)
+
+
+def copy_body(builder: Builder, loop: Loop, counter: Affine) -> None:
+    Copier(builder, {loop.counter: counter}).copy_all(views.operations(loop.body))
