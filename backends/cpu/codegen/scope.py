@@ -113,8 +113,8 @@ class Scope:
         return self.code.resize(self.exact(expression), I64)
 
     def exact(self, expression: Affine, bits: int = 0) -> Held:
-        """An affine expression in a form that holds all its values, of at least `bits` bits."""
-        code, form = self.code, integer(max(bits, self.index_bits(expression)), signed=True)
+        """An affine expression in a form that holds all its values: of `bits` bits, if given."""
+        code, form = self.code, integer(bits or self.index_bits(expression), signed=True)
         total = None
         for term, coefficient in expression.terms.items():
             part = self._divided(term) if isinstance(term, FloorDiv | Mod) else self.get(term)
@@ -133,7 +133,7 @@ class Scope:
 
     def _divided(self, term: FloorDiv | Mod) -> Held:
         code = self.code
-        dividend = self.exact(term.dividend, native_bits(term.divisor.bit_length() + 1))
+        dividend = self.exact(term.dividend, self.index_bits(term.dividend, Affine(term.divisor)))
         if self.plan.ranges.span(term.dividend).low >= 0:
             return code.binary("urem" if isinstance(term, Mod) else "udiv", dividend, term.divisor)
         sign = code.shift_right(dividend, dividend.form.bits - 1)  # `~(~x // d)` floors
