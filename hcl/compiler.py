@@ -9,6 +9,7 @@ from hcl.backends import cpu, vitis
 from hcl.backends.vitis import csim
 from hcl.dialect.errors import APIError, TargetError
 from hcl.dialect.module import Module
+from hcl.passes.analysis.certain import check_faults
 from hcl.passes.lowering import pipeline
 from hcl.schedule import Schedule
 
@@ -63,7 +64,7 @@ def build(
     if target is None:
         if threads is not None and not (isinstance(threads, numbers.Integral) and threads > 0):
             raise APIError(f"`threads` must be an integer, 1 or more, not {threads!r}")
-        return cpu.compile_module(lower(schedule, integer=True), threads=threads)
+        return cpu.compile_module(_checked(schedule, integer=True), threads=threads)
     if not isinstance(target, str) or target not in _TARGETS:
         known = target == "ihls"
         raise TargetError(
@@ -72,4 +73,10 @@ def build(
         )
     if threads is not None:
         raise APIError(f"`threads` is an option of the simulator, not of {target!r}")
-    return _TARGETS[target](lower(schedule, integer=integer))
+    return _TARGETS[target](_checked(schedule, integer=integer))
+
+
+def _checked(schedule: Schedule, *, integer: bool) -> Module:
+    module = lower(schedule, integer=integer)
+    check_faults(module)
+    return module

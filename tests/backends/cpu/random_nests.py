@@ -167,7 +167,9 @@ class RandomNest:
 
     def test(self, depth):
         a, b = self.expression(depth), self.load()
-        return Term(self.b.compare(Predicate.LT, a.value, b.value), lambda p: a.model(p) < b.model(p))
+        return Term(
+            self.b.compare(Predicate.LT, a.value, b.value), lambda p: a.model(p) < b.model(p)
+        )
 
     def choice(self, depth):
         if self.rng.random() < 0.5:
@@ -184,7 +186,9 @@ class RandomNest:
     def branch(self, test, first, depth):
         dtype, sides = self.any_type(), []
         op = self.b.branch(test.value, [dtype])
-        for block, make in zip(views.blocks(op), (first, lambda: self.expression(depth)), strict=True):
+        for block, make in zip(
+            views.blocks(op), (first, lambda: self.expression(depth)), strict=True
+        ):
             with self.b.inside(block):
                 sides.append(self.cast(make(), dtype))
             self.b.finish(block, [sides[-1].value])
