@@ -17,6 +17,7 @@ from hcl.passes.analysis.nest import Nest, Reference
 
 _OPERATORS = {op.name: op for op in (ops.ADD, ops.MUL, ops.MIN, ops.MAX, ops.AND, ops.OR, ops.XOR)}
 _OPERATORS[ops.SUB.name] = ops.ADD  # `T[i] - x` adds `-x`
+_LONGEST_UPDATE = 256  # ops between the load and the store
 
 
 @dataclass(frozen=True)
@@ -38,24 +39,30 @@ def reductions(nest: Nest) -> dict[Operation, Reduction]:
     last_store: dict[Buffer, int] = {}
     loaded_at: dict[Operation, int] = {}
     candidates: dict[Operation, Reduction] = {}
-    written = {access.buffer for access in nest.writes()}
+    written = {_place(access) for access in nest.writes()}
     for number, access in enumerate(nest.accesses):
         if access.is_store:
             match = candidates.get(access.op)
             if match and last_store.get(access.buffer, -1) < loaded_at[match.load]:
                 found[match.load] = found[match.store] = match
             last_store[access.buffer] = number
-        elif access.buffer in written and (match := _starting_at(access)):
+        elif _place(access) in written and (match := _starting_at(access)):
             candidates[match.store], loaded_at[access.op] = match, number
     # A blurred summary stands for accesses that it does not list, so it commutes with nothing.
     blurred = {access.op for access in nest.accesses if access.is_blurred}
     return {op: each for op, each in found.items() if not {each.load, each.store} & blurred}
 
 
+def _place(access: Reference) -> Hashable:
+    """Equal for any two accesses that are sure to touch the same element."""
+    unknown = access.unknown_dimensions
+    return access.buffer, *(index for n, index in enumerate(access.indices) if n not in unknown)
+
+
 def _starting_at(reference: Reference) -> Reduction | None:
     load = views.Access(reference.op)
     value, casts, operators = load.value, [], set()
-    while True:
+    for _ in range(_LONGEST_UPDATE):
         users = views.users(value)
         if len(users) != 1 or users[0].block != load.op.block:
             return None
@@ -69,6 +76,8 @@ def _starting_at(reference: Reference) -> Reduction | None:
         else:
             return None
         value = user.result
+    else:
+        return None
     store = views.Access(user)
     if len(operators) != 1 or not _is_same_element(load, store):
         return None

@@ -276,3 +276,12 @@ def test_loop_primitives_compose_in_any_order(kernel, shapes):
             accepted += 1
         assert_gives(s, data, expected)
     assert accepted >= 12
+
+
+def test_the_cpp_of_a_reordered_nest_keeps_its_bits_and_has_its_pragmas():
+    s, data = scheduled(product, (7, 5), (5, 3))
+    _, ii, _, ji = s["S"].tile("i", "j", 3, 2)
+    s["S"].reorder("k", ii, ji)
+    s["S"].pipeline(s["S"].fuse(ii, ji), 2)
+    assert "#pragma HLS pipeline II=2" in hcl.build(s, target="vhls")
+    np.testing.assert_array_equal(hcl.build(s, target="csim")(*data).asnumpy(), data[0] @ data[1])
