@@ -43,3 +43,12 @@ def test_the_proof_covers_a_loop_that_may_be_flattened_into_the_pipeline():
         B[j] += A[i, j]
 
     assert claims(column_sums) == []
+
+
+def test_a_claim_reaches_the_cpp():
+    def kernel(A):
+        hcl.update(A, lambda x: A[x] + 1, "S")
+
+    s, _ = scheduled(kernel, (8,))
+    s["S"].pipeline(0)
+    assert "#pragma HLS dependence variable=A " in hcl.build(s, target="vhls")

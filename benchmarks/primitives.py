@@ -1,0 +1,51 @@
+"""What a loop primitive costs, in a design of one convolution and in one of a hundred."""
+
+import time
+
+import hcl
+
+FIXED = hcl.Fixed(26, 20)
+
+PRIMITIVES = {
+    "split": lambda stage: stage.split(2, 3),
+    "tile": lambda stage: stage.tile(2, 3, 3, 3),
+    "reorder": lambda stage: stage.reorder(5, 0),
+    "fuse": lambda stage: stage.fuse(2, 3, 4),
+    "pipeline": lambda stage: stage.pipeline(3),
+    "parallel": lambda stage: stage.parallel(0),
+}
+
+
+def layers(count):
+    """A chain of convolutions named `layer0` and so on."""
+
+    def layer(image, weights, name):
+        c, dy, dx = (hcl.reduce_axis(0, extent) for extent in weights.shape[1:])
+
+        def pixel(n, f, y, x):
+            product = image[n, c, y + dy, x + dx] * weights[f, c, dy, dx]
+            return hcl.sum(product, axis=[c, dy, dx], dtype=FIXED)
+
+        side = image.shape[2] - 2
+        return hcl.compute((4, 6, side, side), pixel, name, FIXED)
+
+    def kernel(image, weights):
+        for number in range(count):
+            image = layer(image, weights, f"layer{number}")
+        return image
+
+    shapes = (4, 6, 2 * count + 8, 2 * count + 8), (6, 6, 3, 3)
+    return hcl.create_schedule([hcl.placeholder(shape, dtype=FIXED) for shape in shapes], kernel)
+
+
+def primitive_times(stages, rounds):
+    """The best CPU seconds of each primitive on the middle one of so many stages."""
+    s = layers(stages)
+
+    def once(apply):
+        twin = s.copy()
+        start = time.process_time()
+        apply(twin[f"layer{stages // 2}"])
+        return time.process_time() - start
+
+    return {name: min(once(apply) for _ in range(rounds)) for name, apply in PRIMITIVES.items()}
