@@ -5,6 +5,9 @@ import tempfile
 
 import pytest
 
+import hcl
+from hcl.lang import session
+
 
 def pytest_configure(config):
     """Keep compiled code out of the user's cache. Workers inherit the folder and share it."""
@@ -34,3 +37,10 @@ def run_python(pytestconfig, tmp_path):
         return done.stdout
 
     return run
+
+
+@pytest.fixture(autouse=True)
+def fresh_session():
+    """No test sees another's default type, names or top-level statements."""
+    hcl.init()
+    session.take_top_level()
