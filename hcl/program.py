@@ -6,7 +6,9 @@ import re
 from collections.abc import Callable, Sequence
 from typing import Any
 
+from hcl import instances
 from hcl.dialect.errors import APIError
+from hcl.lang import session
 from hcl.lang.kernel import stages_of, trace_kernel
 from hcl.lang.tensor import Tensor
 from hcl.schedule import Schedule
@@ -20,8 +22,10 @@ def create_schedule(
     Without `func`, the program is every statement made at top level since the last schedule, and
     `inputs` may list computed tensors, which become outputs.
     """
-    trace, _ = trace_kernel(inputs, func)
-    return Schedule(trace, name=name)
+    if session.tracer().is_in_instance:
+        return instances.customize_instance(inputs, func, name)
+    trace, inner_schedules = trace_kernel(inputs, func)
+    return instances.replay(inner_schedules, Schedule(trace, name=name))
 
 
 customize = create_schedule

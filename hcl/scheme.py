@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from typing import Any
 
+from hcl import instances
 from hcl.dialect.errors import APIError
 from hcl.dialect.types import FixedPoint, Struct, Type, TypeLike, as_type, is_integer
 from hcl.lang.handles import FunctionHandle, ParameterHandle
@@ -20,8 +21,9 @@ class Scheme:
     Every expression that uses such a tensor is typed again. Accumulators and casts keep theirs.
     """
 
-    def __init__(self, trace: Trace) -> None:
+    def __init__(self, trace: Trace, inner_schedules: Sequence[Schedule] = ()) -> None:
         self.trace = trace
+        self.inner_schedules = tuple(inner_schedules)
         self.types: dict[str, Type] = {}
 
     def quantize(self, inputs: object, dtype: TypeLike) -> None:
@@ -73,11 +75,11 @@ def create_scheme(
     inputs: Tensor | Sequence[Tensor], func: Callable[..., Any] | None = None
 ) -> Scheme:
     """Trace a kernel as `create_schedule` does, so that its types can be changed first."""
-    return Scheme(trace_kernel(inputs, func)[0])
+    return Scheme(*trace_kernel(inputs, func))
 
 
 def create_schedule_from_scheme(scheme: Scheme, name: str = "") -> Schedule:
     """The schedule of the retyped program. Later changes to the scheme do not reach it."""
     if not isinstance(scheme, Scheme):
         raise APIError(f"expected a scheme, not {type(scheme).__name__}", hint="use create_scheme")
-    return Schedule(scheme.trace, scheme.types, name)
+    return instances.replay(scheme.inner_schedules, Schedule(scheme.trace, scheme.types, name))

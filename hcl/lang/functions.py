@@ -181,8 +181,9 @@ class _Call:
             tracer.add(
                 *(Declare(self.line, each) for each in results), nodes.Invoke(self.line, call)
             )
+        write = Write(self.line, tracer.function_frame if function.result is None else None)
         for variable in call.written:
-            tracer.writes[variable].append(Write(self.line))
+            tracer.writes[variable].append(write)
         if function.result is not None:
             return Expr(call)
         handles = tuple(map(Tensor, results))
@@ -237,12 +238,12 @@ class _Definition:
             lambda: call.python(*given[:split], **keywords),
             self._deliver,
             self._deliver_tensors,
-            FrameKind.FUNCTION,
+            FrameKind.INSTANCE if call.options.separate else FrameKind.FUNCTION,
             self.handle,
         )
         block, result = self._with_result(body.block, body.always_returns)
         items = [*block, *filter(None, [result])]
-        symbols, tensors = self._captures(items)
+        symbols, tensors = nodes.free_in(items, bound={*self.symbols, *self.tensors})
         function = Function(
             self.name,
             self.handle.name,
@@ -303,7 +304,7 @@ class _Definition:
         listed: list[Any] = list(returned) if isinstance(returned, tuple | list) else [returned]
         if not listed or not all(isinstance(each, Tensor) for each in listed):
             return False
-        if listed[0] is returned and listed[0].is_scalar and not self.call.options.separate:
+        if isinstance(returned, Tensor) and returned.is_scalar and not self.call.options.separate:
             return False  # a one-element tensor stands for its value
         if self.returns:
             raise APIError(f"`{self.call.name}` gives both a value and tensors")
@@ -326,24 +327,6 @@ class _Definition:
         if not always_returns:
             start += (nodes.Store(self.line, self.result, (), values.as_node(0)),)
         return start + block, self.tracer.load(self.line, self.result)
-
-    def _captures(self, items: list[nodes.Item]) -> tuple[tuple[Symbol, ...], tuple[Variable, ...]]:
-        """The counters and tensors of the callers that the body uses."""
-        own: set[object] = {*self.symbols, *self.tensors}
-        symbols: dict[Symbol, None] = {}
-        tensors: dict[Variable, None] = {}
-        for item in nodes.walk(items):
-            tensors.update(dict.fromkeys(nodes.variables_of(item)))
-            if isinstance(item, Symbol):
-                symbols[item] = None
-            elif isinstance(item, nodes.For):
-                own.add(item.counter)
-            elif isinstance(item, Declare) and item.variable.kind is not Kind.STATE:
-                own.add(item.variable)  # state belongs to `top`, however many copies there are
-        return (
-            tuple(each for each in symbols if each not in own),
-            tuple(each for each in tensors if each not in own),
-        )
 
 
 def own_results(returned: list[Tensor], statements: list[nodes.Statement]) -> list[Variable]:

@@ -8,8 +8,9 @@ from typing import Any
 
 from hcl.dialect.errors import APIError
 from hcl.dialect.names import NameTable
+from hcl.dialect.rules import BIT
 from hcl.dialect.source import user_line
-from hcl.lang import nodes, session
+from hcl.lang import nodes, session, values
 from hcl.lang.functions import own_results
 from hcl.lang.nodes import Block, Declare, Kind, Variable
 from hcl.lang.tensor import Tensor, as_tensor
@@ -21,10 +22,13 @@ _PUBLISHED = "__hcl_stages__"
 
 def trace_kernel(
     inputs: Tensor | Sequence[Tensor], func: Callable[..., Any] | None
-) -> tuple[Trace, Tracer]:
-    """Trace `func(*inputs)`, or take what was made at top level. Either way that starts afresh."""
+) -> tuple[Trace, list[Any]]:
+    """Trace `func(*inputs)`, or take what was made at top level. Either way that starts afresh.
+
+    Also gives the schedules that its instances made of themselves.
+    """
     top_level = session.take_top_level()
-    tensors = as_inputs(inputs)
+    tensors = _as_inputs(inputs)
     parameters = [tensor.variable for tensor in tensors]
     _restore_names(parameters, top_level)
     if func is None:
@@ -34,17 +38,42 @@ def trace_kernel(
                 "there is nothing to schedule: no statement was made since the last schedule",
                 hint="pass the kernel as a function: hcl.create_schedule(inputs, kernel)",
             )
-        return finish(top_level, parameters, body), top_level
+        return _finish(top_level, parameters, body), top_level.inner_schedules
     tracer = Tracer()
     for variable in parameters:
         tracer.claim(tracer.tensor_names, variable.name, "tensor")
     with session.tracing(tracer):
-        results = own_results(returned_tensors(call_kernel(func, tensors)), tracer.frame.statements)
-    publish(func, tracer.kernel.members)
-    return finish(tracer, parameters + results, tracer.frame.block), tracer
+        results = own_results(
+            _returned_tensors(_call_kernel(func, tensors)), tracer.frame.statements
+        )
+    _publish(func, tracer.kernel.members)
+    return _finish(tracer, parameters + results, tracer.frame.block), tracer.inner_schedules
 
 
-def as_inputs(inputs: Tensor | Sequence[Tensor]) -> list[Tensor]:
+def trace_instance(inputs: Tensor | Sequence[Tensor], func: Callable[..., Any] | None) -> Trace:
+    """A program that only calls the instance that is being traced, as far as it has got."""
+    tracer, line = session.tracer(), user_line()
+    scope = tracer.frame.scope
+    assert scope is not None, "an instance has a handle"
+    if func is not None:
+        _call_kernel(func, _as_inputs(inputs))
+        _publish(func, scope.members)
+    body = tracer.frame.block
+    if not body:
+        raise APIError(
+            "there is nothing to schedule yet", hint="call hcl.customize after the stages"
+        )
+    symbols, tensors = nodes.free_in(body)
+    writes = frozenset(nodes.writes(body))
+    function = nodes.Function(
+        scope.name, scope.name, line, symbols, tensors, {}, writes, body, None, None, separate=True
+    )
+    zeros = tuple(values.cast(0, symbol.dtype) for symbol in symbols)
+    call = nodes.Invoke(line, nodes.Call(line, BIT, zeros, function, tensors))
+    return _finish(tracer, [each for each in tensors if each.data is None], (call,))
+
+
+def _as_inputs(inputs: Tensor | Sequence[Tensor]) -> list[Tensor]:
     listed = list(inputs) if isinstance(inputs, list | tuple) else [inputs]
     tensors = [as_tensor(each, "each input") for each in listed]
     seen: set[Variable] = set()
@@ -56,7 +85,7 @@ def as_inputs(inputs: Tensor | Sequence[Tensor]) -> list[Tensor]:
     return tensors
 
 
-def call_kernel(func: Callable[..., Any], tensors: list[Tensor]) -> object:
+def _call_kernel(func: Callable[..., Any], tensors: list[Tensor]) -> object:
     if not callable(func):
         raise APIError(f"the kernel must be a function, not {type(func).__name__}")
     try:
@@ -66,7 +95,7 @@ def call_kernel(func: Callable[..., Any], tensors: list[Tensor]) -> object:
     return func(*tensors)
 
 
-def returned_tensors(returned: object) -> list[Tensor]:
+def _returned_tensors(returned: object) -> list[Tensor]:
     listed = list(returned) if isinstance(returned, list | tuple) else [returned]
     if returned is not None and not all(isinstance(each, Tensor) for each in listed):
         raise APIError(
@@ -76,7 +105,7 @@ def returned_tensors(returned: object) -> list[Tensor]:
     return [each for each in listed if isinstance(each, Tensor)]
 
 
-def finish(tracer: Tracer, parameters: list[Variable], body: Block) -> Trace:
+def _finish(tracer: Tracer, parameters: list[Variable], body: Block) -> Trace:
     outputs = frozenset(nodes.declared(body).intersection(parameters))
     for variable in outputs:
         if variable.kind is not Kind.LOCAL:
@@ -92,25 +121,20 @@ def finish(tracer: Tracer, parameters: list[Variable], body: Block) -> Trace:
         dict(tracer.axes),
         frozenset(tracer.names | {each.name for each in parameters}),
         {variable: len(writes) for variable, writes in tracer.writes.items()},
-        frozenset(tracer.retypable | {each.key for each in _tensors(body, parameters)}),
+        frozenset(tracer.retypable | {each.key for each in tensors_in(body).union(parameters)}),
         tuple(tracer.instances),
     )
 
 
-def _tensors(body: Block, parameters: list[Variable]) -> set[Variable]:
+def tensors_in(body: Block) -> set[Variable]:
     """The user's tensors, within functions too."""
-    found, seen = set(parameters), set()
-    pending: list[Sequence[nodes.Item]] = [body]
-    while pending:
-        for item in nodes.walk(pending.pop()):
-            found.update([item.variable] if isinstance(item, Declare) else nodes.variables_of(item))
-            if isinstance(item, nodes.Call) and item.function not in seen:
-                seen.add(item.function)
-                pending.append(item.function.items)
+    found: set[Variable] = set()
+    for item in nodes.walk_with_callees(body):
+        found.update([item.variable] if isinstance(item, Declare) else nodes.variables_of(item))
     return {each for each in found if each.key != nodes.UNNAMED}
 
 
-def publish(func: Callable[..., Any], stages: dict[str, Any]) -> None:
+def _publish(func: Callable[..., Any], stages: dict[str, Any]) -> None:
     """Make the stages attributes of the kernel, in place of those of its last trace."""
     attributes = getattr(getattr(func, "__func__", func), "__dict__", None)
     if not isinstance(attributes, dict):

@@ -306,6 +306,17 @@ def walk(
             pending += list(children(item) if children else item.children())[::-1]
 
 
+def walk_with_callees(roots: Iterable[Item]) -> Iterator[Item]:
+    """As `walk`, and then through each function that is called."""
+
+    def children(item: Item) -> Iterable[Item]:
+        return (
+            [*item.children(), *item.function.items] if isinstance(item, Call) else item.children()
+        )
+
+    return walk(roots, children)
+
+
 def postorder(root: Node, done: Container[Node]) -> Iterator[Node]:
     """The nodes within `root`, operands first. The caller adds each one to `done` in turn."""
     pending = [root]
@@ -344,3 +355,24 @@ def declared(items: Iterable[Item]) -> set[Variable]:
 def outer_writes(node: Call | Computed) -> set[Variable]:
     """The variables that evaluating `node`, but not its operands, may change for others to see."""
     return set(node.written) if isinstance(node, Call) else writes(node.body) - declared(node.body)
+
+
+def free_in(
+    items: Iterable[Item], bound: Iterable[Symbol | Variable] = ()
+) -> tuple[tuple[Symbol, ...], tuple[Variable, ...]]:
+    """The symbols and variables that a function of `items` must get from its callers.
+
+    State is among them: it belongs to `top`, however many copies of the function there are.
+    """
+    own = set(bound)
+    symbols: dict[Symbol, None] = {}
+    variables: dict[Variable, None] = {}
+    for item in walk(items):
+        variables.update(dict.fromkeys(variables_of(item)))
+        if isinstance(item, Symbol):
+            symbols[item] = None
+        elif isinstance(item, For):
+            own.add(item.counter)
+        elif isinstance(item, Declare) and item.variable.kind is not Kind.STATE:
+            own.add(item.variable)
+    return tuple(s for s in symbols if s not in own), tuple(v for v in variables if v not in own)

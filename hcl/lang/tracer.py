@@ -23,9 +23,10 @@ class FrameKind(Enum):
     LOOP = auto()  # of a `for_` or a `while_`, which `break_` leaves
     BODY = auto()  # of an `fcompute` or an `freduce`, which `return_` leaves
     FUNCTION = auto()  # of a `def_`, which `return_` leaves too
+    INSTANCE = auto()  # of a function that `instantiate` made, likewise
 
 
-@dataclass
+@dataclass(eq=False)
 class Frame:
     """An open block."""
 
@@ -41,7 +42,10 @@ class Frame:
 
 @dataclass(frozen=True)
 class Write:
+    """A store, or a call that stores. `frame` is None if it happens wherever a value is used."""
+
     line: SourceLine
+    frame: Frame | None  # of the function or the kernel that makes it
     indices: tuple[Node, ...] = ()
 
 
@@ -62,13 +66,22 @@ class Tracer:
         self.definitions: dict[Variable, tuple[tuple[Symbol, ...], Node]] = {}
         self.functions: dict[Hashable, Any] = {}
         self.instances: list[str] = []
-        self.on_schedule: list[Callable[[Any], None]] = []  # to run on each new schedule
+        self.inner_schedules: list[Any] = []  # those that the instances made of themselves
         self._operations = 0
         self._warned: set[tuple[SourceLine, SourceLine]] = set()
 
     @property
     def frame(self) -> Frame:
         return self.frames[-1]
+
+    @property
+    def function_frame(self) -> Frame:
+        kinds = FrameKind.FUNCTION, FrameKind.INSTANCE
+        return next((each for each in self.frames[::-1] if each.kind in kinds), self.frames[0])
+
+    @property
+    def is_in_instance(self) -> bool:
+        return self.frame.kind is FrameKind.INSTANCE
 
     @contextmanager
     def block(
@@ -108,7 +121,7 @@ class Tracer:
     ) -> None:
         indices = tuple(indices)
         self.use(line, value, *indices)
-        self.writes[variable].append(Write(line, indices))
+        self.writes[variable].append(Write(line, self.function_frame, indices))
         self.add(nodes.Store(line, variable, indices, value))
 
     def load(self, line: SourceLine, variable: Variable, indices: Iterable[Node] = ()) -> Load:
@@ -119,7 +132,7 @@ class Tracer:
         if load.variable.kind is nodes.Kind.ACCUMULATOR or (load.line, line) in self._warned:
             return
         for write in self.writes[load.variable][load.age :]:
-            if not any(map(_differ, load.operands, write.indices)):
+            if write.frame in self.frames and not any(map(_differ, load.operands, write.indices)):
                 self._warned.add((load.line, line))
                 APIWarning(
                     f"`{load.variable.name}` is read here, where the expression is used, "

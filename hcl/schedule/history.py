@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+import ast
 import numbers
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from enum import Enum
+from typing import Any, cast
 
 from hcl.dialect.source import SourceLine
 
@@ -18,6 +20,12 @@ class Step:
     stage: str | None
     arguments: tuple[str, ...]  # each as Python
     line: SourceLine
+
+    def values(self) -> tuple[list[Any], dict[str, Any]]:
+        """The positional and the named arguments, with handles as their names."""
+        call = cast(ast.Call, ast.parse(f"f({', '.join(self.arguments)})", mode="eval").body)
+        named = {str(each.arg): ast.literal_eval(each.value) for each in call.keywords}
+        return [ast.literal_eval(each) for each in call.args], named
 
     def __repr__(self) -> str:
         receiver = "s" if self.stage is None else f"s[{self.stage!r}]"

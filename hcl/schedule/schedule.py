@@ -8,7 +8,7 @@ from typing import Any, Self
 from hcl.dialect import views
 from hcl.dialect.encoding import Value
 from hcl.dialect.errors import HCLValueError
-from hcl.dialect.module import Module
+from hcl.dialect.module import TOP, Module
 from hcl.dialect.printer import loop_nest
 from hcl.lang.handles import Axis
 from hcl.passes.schedule.draft import Draft
@@ -35,17 +35,18 @@ class Stage(LoopPrimitives, StagePrimitives):
 
 @dataclass(frozen=True)
 class TopFunction:
-    """The function `top`, which prints as MLIR. It keeps its module alive."""
+    """The function `top`, or an instance's, which prints as MLIR. It keeps its module alive."""
 
     module: Module
+    name: str = TOP
 
     @property
     def operation(self) -> views.Operation:
-        return self.module.top.op
+        return self.module.function(self.name).op
 
     @property
     def arguments(self) -> list[Value]:
-        return self.module.top.parameters
+        return self.module.function(self.name).parameters
 
     def __repr__(self) -> str:
         return str(self.operation.get_asm(use_local_scope=True))
@@ -64,6 +65,12 @@ class Schedule(MemoryPrimitives, GroupPrimitives):
     def reassociated(self) -> tuple[str, ...]:
         """The accumulators whose bits may have changed, by leave of `reassociate=True`."""
         return reassociated(self.module)
+
+    @property
+    def instance_modules(self) -> list[TopFunction]:
+        """The hardware copies that `hcl.instantiate` made."""
+        made = (each.name for each in self.module.functions if each.name in self.trace.instances)
+        return [TopFunction(self.module, name) for name in made]
 
     @property
     def top_func(self) -> TopFunction:
