@@ -71,6 +71,9 @@ class Draft:
         return ScheduleError(f"cannot {self.verb} `{subject}`: {reason}", hint=hint, notes=notes)
 
     def stage(self, name: str) -> Operation:
+        for op in views.operations(self.module.top.body):  # most are here, which spares a walk
+            if op.name == views.STAGE_OP and views.name_of(op) == name:
+                return op
         stages = {views.name_of(op): op for op in views.walk(self.module.op, views.STAGE_OP)}
         if name not in stages:
             raise self._missing("stage", name, f"choose one of the stages: {listing(stages)}")
