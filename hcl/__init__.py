@@ -1,10 +1,11 @@
 """hcl: a Python language for FPGA accelerators. This module lists the public names."""
 
-from hcl import dsl, intrin, operation
+from hcl import devices, dsl, intrin, operation, platforms, report
 from hcl.arrays import asarray, cast_np
 from hcl.backends.host.array import Array
 from hcl.compat.stage import Stage
 from hcl.compiler import build, lower
+from hcl.devices import CPU, FPGA, IO, Platform, dev, platform
 from hcl.dialect.errors import (
     APIError,
     APIWarning,
@@ -72,6 +73,7 @@ from hcl.lang.reducers import max, min, reduce_axis, reducer, sum
 from hcl.lang.session import init
 from hcl.lang.tensor import Tensor
 from hcl.program import create_schedule, customize, match
+from hcl.report import Report
 from hcl.schedule import Schedule
 from hcl.scheme import Scheme, create_schedule_from_scheme, create_scheme
 from hcl.types import (
@@ -90,6 +92,9 @@ from hcl.types import (
 )
 
 __all__ = [
+    "CPU",
+    "FPGA",
+    "IO",
     "APIError",
     "APIWarning",
     "ArgumentTypeError",
@@ -114,6 +119,8 @@ __all__ = [
     "InternalError",
     "MLIRLimitationError",
     "PassWarning",
+    "Platform",
+    "Report",
     "Schedule",
     "ScheduleError",
     "Scheme",
@@ -145,6 +152,8 @@ __all__ = [
     "create_scheme",
     "customize",
     "def_",
+    "dev",
+    "devices",
     "dsl",
     "dtype_to_hcl",
     "dtype_to_str",
@@ -174,11 +183,14 @@ __all__ = [
     "or_",
     "pack",
     "placeholder",
+    "platform",
+    "platforms",
     "popcount",
     "power",
     "print",
     "reduce_axis",
     "reducer",
+    "report",
     "return_",
     "rint",
     "scalar",

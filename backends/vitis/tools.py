@@ -1,0 +1,141 @@
+"""Finding AMD's tools, and running them in a project's folder.
+
+A project has `hls_config.cfg`, for `v++` and `vitis-run`, and `run.tcl`, for older tools. The
+script finds its steps in the environment variable `HCL_STEPS`, separated by spaces, because not
+every tool passes arguments on to it.
+"""
+
+from __future__ import annotations
+
+import os
+import shutil
+from collections.abc import Iterable
+from pathlib import Path
+
+from hcl.backends.vitis.logged import run_logged
+from hcl.backends.vitis.report import Report, ReportError, find_report
+from hcl.backends.vitis.steps import Step, parse_steps
+from hcl.dialect.errors import Note, ToolError
+
+CONFIG = "hls_config.cfg"
+SCRIPT = "run.tcl"
+WORK = "work"
+LOGS = "logs"
+STEPS_VARIABLE = "HCL_STEPS"
+
+_ROOTS = ("XILINX_VITIS", "XILINX_HLS", "XILINX_VIVADO")
+_SOURCE_SUFFIXES = (".cpp", ".h", ".hpp", ".cfg", ".tcl")
+
+
+def find_tool(name: str) -> str | None:
+    """The program on PATH, or else in the installation that one of AMD's variables names."""
+    homes = [os.path.join(root, "bin") for each in _ROOTS if (root := os.environ.get(each))]
+    found = shutil.which(name) or (
+        shutil.which(name, path=os.pathsep.join(homes)) if homes else None
+    )
+    return os.path.abspath(found) if found else None
+
+
+def run(
+    project: str | os.PathLike[str],
+    mode: str,
+    *,
+    script: bool = False,
+    progress: bool = True,
+    timeout: float | None = None,
+) -> list[Path]:
+    """Run the steps of `mode`, such as `csim|csyn`, and return their logs.
+
+    With `script=True`, `run.tcl` is run even by tools that could read the configuration file.
+    `timeout` is in seconds, for each program.
+    """
+    folder, steps = Path(project).absolute(), parse_steps(mode)
+    compiler, runner = find_tool("v++"), find_tool("vitis-run")
+    jobs: dict[tuple[Step, ...], list[str]] = {}
+    if compiler and runner and not script:
+        _require(folder / CONFIG)
+        for step in steps:
+            start = [compiler, "-c"] if step is Step.CSYN else [runner, f"--{step}"]
+            jobs[step,] = [*start, "--mode", "hls", "--config", CONFIG, "--work_dir", WORK]
+    else:
+        jobs[steps] = _script_command(runner)
+        _require(folder / SCRIPT)
+    logs = []
+    for done, command in jobs.items():
+        log = folder / LOGS / f"{'-'.join(done)}.log"
+        variables = {STEPS_VARIABLE: " ".join(done)}
+        started = run_logged(command, folder, log, variables, progress=progress, timeout=timeout)
+        if Step.CSYN in done:
+            _date_report(folder, started, log)
+        logs.append(log)
+    return logs
+
+
+def run_vivado(
+    project: str | os.PathLike[str],
+    script: str,
+    *,
+    progress: bool = True,
+    timeout: float | None = None,
+) -> Path:
+    """Run one of the project's Tcl scripts in Vivado, and return the log."""
+    folder = Path(project).absolute()
+    if (vivado := find_tool("vivado")) is None:
+        raise _missing("`vivado`")
+    _require(folder / script)
+    log = folder / LOGS / f"{Path(script).stem}.log"
+    command = [vivado, "-mode", "batch", "-source", script]
+    run_logged(command, folder, log, {}, progress=progress, timeout=timeout)
+    return log
+
+
+def current_report(
+    project: str | os.PathLike[str], sources: Iterable[str] | None = None, top: str | None = None
+) -> Report:
+    """The project's synthesis report, unless one of `sources` has changed since.
+
+    They are named from the project's folder, and default to its C++, Tcl and configuration files.
+    """
+    folder = Path(project)
+    path = find_report(folder, top)
+    if sources is None:
+        sources = [each.name for each in folder.iterdir() if each.suffix in _SOURCE_SUFFIXES]
+    written = path.stat().st_mtime_ns
+    for name in sorted(sources):
+        source = folder / name
+        if not source.exists() or source.stat().st_mtime_ns > written:
+            raise ReportError(
+                f"the report in {folder} is out of date: `{name}` has changed since synthesis",
+                hint="run csyn again",
+            )
+    return Report.load(path)
+
+
+def _script_command(runner: str | None) -> list[str]:
+    if runner:
+        return [runner, "--mode", "hls", "--tcl", SCRIPT]
+    if older := find_tool("vitis_hls") or find_tool("vivado_hls"):
+        return [older, "-f", SCRIPT]
+    raise _missing("`vitis-run`, `vitis_hls` or `vivado_hls`")
+
+
+def _missing(programs: str) -> ToolError:
+    return ToolError(
+        f"cannot find {programs} on PATH, or through {', '.join(_ROOTS)}",
+        hint="source the settings64.sh of your installation before starting Python",
+    )
+
+
+def _require(file: Path) -> None:
+    if not file.is_file():
+        raise ToolError(f"{file.parent} has no `{file.name}`", hint="write the project again")
+
+
+def _date_report(folder: Path, started: int, log: Path) -> None:
+    """Date the new report from the start of its run, so that an edit during the run outdates it."""
+    try:
+        path = find_report(folder, since=started)
+    except ReportError as error:
+        notes = [Note(error.message)]
+        raise ToolError("synthesis left no new report", notes=notes, hint=f"see {log}") from None
+    os.utime(path, ns=(started, started))
