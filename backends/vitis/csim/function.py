@@ -23,7 +23,7 @@ from hcl.dialect.views import Direction, Loop, Operation
 
 _SPARE_STACK = 256 << 20  # for temporaries; pages that are never touched cost nothing
 _UNKNOWN_TRIPS = 32
-_STEPS_PER_OP = 3000  # an op that runs more often than this repays the optimiser's time
+_STEPS_PER_OP = 10_000  # an op that runs more often than this repays the optimiser's time
 
 
 class CSimulation(BuiltFunction):
@@ -102,7 +102,7 @@ def _repays_optimising(modules: Sequence[Module]) -> bool:
     for module in modules:
         size += len(views.walk(module.op))
         tables = views.walk(module.op, ops.ROM.name, ops.STATE.name)
-        size += sum(math.prod(views.Buffer(op.result).shape) for op in tables) // 16
+        size += sum(math.prod(views.Buffer(op.result).shape) for op in tables) // 50
         steps += _steps(module, module.top.op, {})
     return steps > _STEPS_PER_OP * size
 

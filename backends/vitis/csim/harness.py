@@ -29,5 +29,5 @@ def _entry(source: Source, signature: Sequence[Argument]) -> str:
         count, size = math.prod(argument.shape), storage.element_bytes(port.element)
         lines.append(f"hcl_csim::Array<{element}> {name}(hcl_data[{position}], {count}, {size});")
         arguments.append(f"*({element} (*){port.extents}){name}.elements")
-    lines.append(f"{source.top}({', '.join(arguments)});")
+    lines.append(f"if (!setjmp(hcl_csim::escape)) {source.top}({', '.join(arguments)});")
     return "static void hcl_entry(char **hcl_data) {\n  " + "\n  ".join(lines) + "\n}"

@@ -370,9 +370,8 @@ class FunctionPrinter:
         elif error is None and self.function.name == TOP:
             text = "return;"
         else:
-            self.unit.needs.add("<stdexcept>")
-            reason = f"stopped at {line.place}" if line else "stopped"
-            text = f"throw std::runtime_error({literals.string(reason)});"
+            self.unit.needs.add("hcl_stop")
+            text = f"hcl_stop({literals.string(line.place if line else self.function.name)});"
         self.scope.add(Simulated(text))
 
 

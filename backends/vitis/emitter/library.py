@@ -13,7 +13,7 @@ class Piece:
 
 
 HEADERS = ("<ap_fixed.h>", "<ap_int.h>", "<hls_half.h>", "<cmath>")
-SIMULATION_HEADERS = ("<cstdio>", "<stdexcept>", "<string>")
+SIMULATION_HEADERS = ("<cstdio>", "<cstdlib>", "<string>")
 
 # A piece stands after those that it needs.
 PIECES = {
@@ -152,6 +152,16 @@ double hcl_nearest(ap_int<W> raw, int exponent) {
   return raw < 0 ? -size : size;
 }""",
         ("hcl_max", "<cmath>"),
+    ),
+    "hcl_stop": Piece(
+        """\
+#ifndef __SYNTHESIS__
+static void hcl_stop(const char *place) {
+  std::fprintf(stderr, "the kernel stopped at %s\\n", place);
+  std::exit(EXIT_FAILURE);
+}
+#endif""",
+        ("<cstdio>", "<cstdlib>"),
     ),
     "hcl_digits": Piece(
         """\

@@ -8,21 +8,27 @@
 #include <hls_half.h>
 
 #include <cmath>
+#include <csetjmp>
 #include <cstdio>
+#include <cstdlib>
 #include <cstring>
-#include <stdexcept>
 #include <string>
-#include <type_traits>
 
 namespace hcl_csim {
 
 // Guards. Each returns its operand, or stops the kernel at a numbered site.
 
-struct Stop {
+struct Outcome {
   long long site, value;
 };
 
-[[noreturn]] inline void stop(int site, long long value = 0) { throw Stop{site, value}; }
+static Outcome outcome;
+static std::jmp_buf escape;
+
+[[noreturn]] inline void stop(int site, long long value = 0) {
+  outcome = {site, value};
+  std::longjmp(escape, 1);
+}
 
 template <typename T>
 T not_negative(T value, int site) {
@@ -56,12 +62,14 @@ struct Array {
   Array(char *host, long long count, int bytes) : host(host), count(count), bytes(bytes) {
     elements = sizeof(T) == bytes && alignof(T) <= 16 ? host : (char *)new T[count + 1];
     if (elements == host) return;
-    for (long long i = 0; i < count; ++i) std::memcpy(elements + i * sizeof(T), host + i * bytes, bytes);
+    for (long long i = 0; i < count; ++i)
+      std::memcpy(elements + i * sizeof(T), host + i * bytes, bytes);
   }
 
   ~Array() {
     if (elements == host) return;
-    for (long long i = 0; i < count; ++i) std::memcpy(host + i * bytes, elements + i * sizeof(T), bytes);
+    for (long long i = 0; i < count; ++i)
+      std::memcpy(host + i * bytes, elements + i * sizeof(T), bytes);
     delete[] (T *)elements;
   }
 

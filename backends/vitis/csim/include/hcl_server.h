@@ -35,12 +35,8 @@ static void *serve(void *) {
       buffers[i] = new char[sizes[i] + AP_INT_MAX_W / 8];  // an empty array has one element in C++
       receive(buffers[i], sizes[i]);
     }
-    Stop outcome = {-1, 0};
-    try {
-      entry(buffers);
-    } catch (const Stop &stopped) {
-      outcome = stopped;
-    }
+    outcome = {-1, 0};
+    entry(buffers);
     std::fflush(stdout);
     std::fwrite(&outcome, sizeof outcome, 1, replies);
     for (long long i = 0; i < count; ++i) {
