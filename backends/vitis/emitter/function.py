@@ -64,7 +64,7 @@ class FunctionPrinter:
         self.arrays: dict[str, str] = {}
         self.scope = Scope(self.values, names, self.text_of)
         self.folding: Counter[Value] = Counter()
-        self.stage = "loop"
+        self.stage = name  # the first word of labels
         self.written: set[Value] = set()
         self.acts = self.faults = False
         self.prints: tuple[Statement, bool, list[tuple[str, Expr | None]]] | None = None
@@ -222,16 +222,14 @@ class FunctionPrinter:
         access = Access(op)
         buffer, target = access.buffer.value, self._element(access)
         value = assigned(self._value(access.value), access.buffer.element)
-        self.scope.settle(buffer)
+        self.scope.settle(written=[buffer])
         self.written.add(buffer)
         if buffer in self.scope.undeclared:
             self.scope.add(
                 f"{self.scope.undeclared.pop(buffer).declaration} = {self.text_of(value)};"
             )
-            return
-        symbol, operand = operators.update(target, value)
-        self.text_of(value)
-        self.scope.add(f"{self.text_of(target)} {symbol} {operand.text};")
+        else:
+            self.scope.add(f"{self.text_of(operators.assignment(target, value))};")
 
     # Structure
 
@@ -349,7 +347,7 @@ class FunctionPrinter:
     def _print(self, op: Operation) -> None:
         value = self._value(op.operands[0]) if len(op.operands) else None
         is_message, items = "message" in op.attributes, [(views.attribute(op, "format"), value)]
-        self.scope.settle()
+        self.scope.settle(written=())
         self.acts = True
         statements = self.scope.statements
         if self.prints and statements and not (value and value.traits.faults):

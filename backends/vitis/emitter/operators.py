@@ -92,15 +92,18 @@ def choice(condition: Expr, on_true: Expr, on_false: Expr, dtype: Type) -> Expr:
     return compose(text, Binding.CHOICE, dtype, parts, span=span, native=native)
 
 
-def update(target: Expr, value: Expr) -> tuple[str, Expr]:
-    """The operator and the right side of `target = value`: `+=` or its kin where bits agree."""
-    if value.operation is not None and target.type.bits > 1:
-        lhs, symbol, rhs = value.operation
-        # On a wide `ap_int` the headers' own `+=` and `*=` mishandle operands of other widths.
-        is_same = value.is_fixed == target.is_fixed and (value.is_fixed or target.type.bits <= 64)
-        if symbol in ("+", "-", "*") and lhs.place == target.place and is_same:
-            return f"{symbol}=", rhs
-    return "=", value
+def assignment(target: Expr, value: Expr) -> Expr:
+    """`target = value`, or an update in place where that gives the same bits."""
+    text, traits = f"{target.text} = {value.text}", value.traits
+    if value.operation is not None and value.operation[0].place == target.place:
+        _, symbol, rhs = value.operation
+        is_alike = value.is_fixed == target.is_fixed and target.type != BOOL
+        # A wide `ap_int` has a `+=` and a `*=` of its own, not built on `+` and `*`.
+        if symbol in ("+", "-", "*") and is_alike and (value.is_fixed or target.type.bits <= 64):
+            text = f"{target.text} {symbol}= {rhs.text}"
+        elif symbol.startswith(".range") and value.type == target.type:
+            text, traits = f"{target.text}{symbol} = {rhs.text}", rhs.traits
+    return target.but(text=text, traits=target.traits | traits)
 
 
 def _amd_type(symbol: str, lhs: Type, rhs: Type) -> Type:
@@ -322,7 +325,11 @@ def _set_bits(use: Use, value: Expr, low: Expr, field: Expr) -> Expr:
     start = as_native(_position(low, value.type.bits))
     field = conversions.cast(field, bits, Rounding.TRN, Overflow.WRAP)
     arguments = [value, start, assigned(field, bits)]
-    return helper("hcl_set_bits", str(bits.bits), arguments, value.type, plain=value.plain)
+    expr = helper("hcl_set_bits", str(bits.bits), arguments, value.type, plain=value.plain)
+    if start.literal is None:
+        return expr
+    bounds = f".range({start.literal + bits.bits - 1}, {start.literal})"
+    return expr.but(operation=(value, bounds, exactly(field, bits)))
 
 
 def _reverse(use: Use, value: Expr) -> Expr:

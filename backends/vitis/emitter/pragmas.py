@@ -17,8 +17,7 @@ from hcl.dialect.directives import (
 )
 from hcl.dialect.module import TOP
 from hcl.dialect.views import Buffer, BufferKind, Function, Operation, owner
-
-OUTLINED = "hcl.outlined"
+from hcl.passes.lowering.extraction import OUTLINED
 
 
 def _options(name: str, **options: object) -> str:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from dataclasses import dataclass, field
 
 from hcl.backends.vitis.emitter.buffers import Variable
@@ -53,13 +53,12 @@ class Scope:
         self.values[value] = named
         self.waiting.pop(value, None)
 
-    def settle(self, written: Value | None = None) -> None:
-        """Name the values that a store to `written` would disturb, or that any statement might."""
+    def settle(self, written: Collection[Value] | None = None) -> None:
+        """Name the values that a statement could disturb. Without `written`, it writes anything."""
 
         def is_disturbed(traits: Traits) -> bool:
-            return traits.faults or (
-                bool(traits.reads) if written is None else written in traits.reads
-            )
+            stale = traits.reads if written is None else traits.reads.intersection(written)
+            return traits.faults or bool(stale)
 
         for value in [each for each in self.waiting if is_disturbed(self.values[each].traits)]:
             self.name(value, self.values[value])

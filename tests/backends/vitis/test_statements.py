@@ -14,6 +14,7 @@ from hcl.backends.vitis.emitter import translate
 from hcl.dialect import ops, storage, views
 from hcl.dialect.affine import Affine
 from hcl.dialect.errors import AssertError, BoundsError, SimulationError
+from hcl.dialect.modes import wrap
 from hcl.dialect.ops import Predicate
 from hcl.dialect.source import SourceLine
 from hcl.dialect.types import INDEX, BufferType, Float, number
@@ -71,6 +72,31 @@ def swap(program):
 
 def test_a_load_is_never_moved_past_a_store(built):
     assert run(built["swap"], [1, 2], [7]) == [[2, 1], [14]]
+
+
+WORDS = [number(signed, bits) for signed, bits in ((True, 7), (False, 64), (True, 130))]
+
+
+@kernel
+def updates(program):
+    parameters = [(f"R{at}", (4,), dtype) for at, dtype in enumerate(WORDS)]
+    with program.top(("x", (), I200), *parameters) as (build, x, *buffers):
+        for R, dtype in zip(buffers, WORDS, strict=True):
+            for at, op in enumerate((ops.ADD, ops.SUB, ops.MUL)):
+                exact = build.apply(op, [build.load(R, [at]), build.load(x, [])], number(True, 331))
+                build.store(build.cast(exact, dtype), R, [at])
+            field = build.cast(build.load(x, []), number(False, dtype.bits - 3))
+            operands = [build.load(R, [3]), build.constant(2, I32), field]
+            build.store(build.apply(ops.SET_BITS, operands, dtype), R, [3])
+
+
+@pytest.mark.parametrize("x", [-(3**120), 7**70])
+def test_an_update_in_place_wraps_as_a_store_does(built, x):
+    found = run(built["updates"], [x], *[[45] * 4] * 3)[1:]
+    for row, dtype in zip(found, WORDS, strict=True):
+        exact = [45 + x, 45 - x, 45 * x, x % 2 ** (dtype.bits - 3) * 4 + 1]
+        assert row == [wrap(value, dtype.bits, dtype.signed) for value in exact]
+    assert "R0[3].range(5, 2) = ap_uint<4>(x);" in emit(updates())
 
 
 @kernel

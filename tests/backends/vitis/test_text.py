@@ -5,10 +5,10 @@ import pytest
 
 from hcl.backends.vitis import emit
 from hcl.backends.vitis.csim.toolchain import Toolchain
-from hcl.backends.vitis.emitter import library, pragmas, translate
+from hcl.backends.vitis.emitter import library, translate
 from hcl.backends.vitis.emitter.identifiers import Identifiers
-from hcl.dialect import directives, ops, storage, views
-from hcl.dialect.directives import Banking, Independent, Pipeline, Storage, Unroll
+from hcl.dialect import ops, storage, views
+from hcl.dialect.directives import Banking, Independent, Parallel, Pipeline, Storage, Unroll
 from hcl.dialect.errors import DTypeWarning, TargetError
 from hcl.dialect.modes import Overflow, Rounding
 from hcl.dialect.ops import Predicate
@@ -82,13 +82,24 @@ def test_a_project_can_name_the_top_and_give_it_an_interface():
     assert f"{source.prototype} {{\n  #pragma HLS interface port=y\n" in str(source)
 
 
-def test_every_directive_has_a_pragma():
-    kinds = {
-        kind
-        for kind in directives.Directive.__subclasses__()
-        if kind.__module__ == directives.__name__
-    }
-    assert kinds == {*pragmas.LOOP_RULES, *pragmas.BUFFER_RULES}
+@pytest.mark.parametrize(
+    ("site", "directive", "text"),
+    [
+        ("loop", Pipeline(), "pipeline II=1"),
+        ("loop", Unroll(2), "unroll factor=2"),
+        ("loop", Parallel(), "unroll"),
+        ("local", Banking(2), "array_partition variable=L type=complete dim=2"),
+        ("local", Storage("uram"), "bind_storage variable=L type=ram_2p impl=uram"),
+        ("local", Storage("registers"), "array_partition variable=L type=complete dim=0"),
+        ("port", Storage("bram"), "interface mode=bram port=A storage_type=ram_2p"),
+    ],
+)
+def test_a_directive_becomes_its_pragma(site, directive, text):
+    program = Program()
+    with program.top(("A", (4,), Q)) as (build, A):
+        local = build.alloc("L", BufferType((4, 4), Q))
+        directive.put_on({"port": A, "local": local, "loop": build.loop("i", 0, 4).op}[site])
+    assert re.findall("#pragma HLS (.*)", emit(program.module)) == [text]
 
 
 def test_an_outlined_function_is_not_inlined():
