@@ -26,6 +26,7 @@ Reader = Callable[[Node], T]
 _PLAIN_PUNCTUATION = str.maketrans(
     "\u2018\u2019\u201c\u201d\u2010\u2013\u2212", "''\"\"---", "\u200b\ufeff"
 )
+_NOT_TEXT = ("Cc", "Cs", "Zl", "Zp")  # controls, surrogates and line breaks
 _COUNT = re.compile(r"\+?(\d{1,3}(?:[,_' ]\d{3}){1,4}|\d{1,15})(?:\.00?)?")
 _SIZE = re.compile(r"(\d{1,9}(?:\.\d{1,2})?) ?([kmgt])i?b?", re.IGNORECASE)
 
@@ -85,8 +86,9 @@ def _decode(path: Path) -> str:
             source = data.decode("utf-8")
         except UnicodeDecodeError:
             source = data.decode("cp1252", "replace")
-    source = unicodedata.normalize("NFKC", source).translate(_PLAIN_PUNCTUATION)
-    return "\n".join(source.splitlines()).expandtabs(4)
+    source = "\n".join(source.translate(_PLAIN_PUNCTUATION).splitlines())
+    # A tab is as wide as "- ", so that one more tab lines up with the first key of a list's item.
+    return re.sub(r"[^\S\n]", " ", source.expandtabs(2))
 
 
 def fold(name: str) -> str:
@@ -106,7 +108,7 @@ def text(node: Node) -> str:
     if not isinstance(node, ScalarNode):
         raise Refusal(node, "expected one value, not a list or a block of keys")
     value: str = node.value.strip()
-    if not value or not value.isprintable():
+    if not value or any(unicodedata.category(each) in _NOT_TEXT for each in value):
         raise Refusal(node, f"expected one line of text, not {value!r}")
     return value
 
