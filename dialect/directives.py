@@ -90,12 +90,16 @@ class Outline(Directive):
 
 @dataclass(frozen=True)
 class Banking(Directive):
-    """On a buffer, one for each partitioned dimension. `dim` counts from 1."""
+    """On a buffer, one for each partitioned dimension. `dim` counts from 1.
+
+    One that a primitive chose `is_default`, and gives way to the user's own.
+    """
 
     key = "hcl.partition"
     dim: int
     kind: Literal["complete", "block", "cyclic"] = "complete"
     factor: int | None = None
+    is_default: bool | None = None
 
 
 @dataclass(frozen=True)

@@ -16,7 +16,7 @@ from hcl.passes.analysis.scope import is_data
 def unproved_dimensions(access: Reference) -> list[int]:
     """The dimensions whose subscript needs a check at run time. With none, `access` is safe."""
     dimensions = range(len(access.indices))
-    return [n for n in dimensions if not access.scope.implies(_within(access, n))]
+    return [n for n in dimensions if not access.scope.implies(within(access, n))]
 
 
 @dataclass(frozen=True)
@@ -47,10 +47,10 @@ def overrun(access: Reference) -> Overrun | None:
     known = [
         n for n, index in enumerate(access.indices) if not any(map(is_data, index.variables()))
     ]
-    suspects = [n for n in known if not access.scope.implies(_within(access, n))]
+    suspects = [n for n in known if not access.scope.implies(within(access, n))]
     if not suspects:
         return None
-    outside = any_of(*(negation(_within(access, n)) for n in suspects))
+    outside = any_of(*(negation(within(access, n)) for n in suspects))
     variables = [loop.counter for loop in access.loops]
     variables += [variable for n in suspects for variable in access.indices[n].variables()]
     point = solver.example(access.scope.assuming(outside, variables), variables)
@@ -75,6 +75,6 @@ def check_bounds(module: Module) -> None:
             raise found.error()
 
 
-def _within(access: Reference, dimension: int) -> Condition:
+def within(access: Reference, dimension: int) -> Condition:
     index = access.indices[dimension]
     return all_of(at_most(0, index), less(index, access.buffer.shape[dimension]))

@@ -181,14 +181,15 @@ def carries_dependence(loop: Operation | Nest) -> bool:
 
 
 def reversed_dependences(
-    nest: Nest, time: Time, between: PairFilter | None = None
+    nest: Nest, time: Time, between: PairFilter | None = None, *, commuting: bool = True
 ) -> Iterator[Dependence]:
     """The dependences that a new order of execution would break. With none, it is legal.
 
     `time(event)` is over the counters of the event's loops. Events run in the lexicographic order
-    of their times, and keep their order where those tie. Free reductions break nothing.
+    of their times, and keep their order where those tie. Free reductions break nothing, unless
+    `commuting` is false: that is for an order that parts the load of an update from its store.
     """
-    return _search(nest, time=cache(time), between=between)
+    return _search(nest, time=cache(time), between=between, commuting=commuting)
 
 
 def _search(
@@ -197,8 +198,9 @@ def _search(
     time: Time | None = None,
     between: PairFilter | None = None,
     only_depth: int | None = None,
+    commuting: bool = True,
 ) -> Iterator[Dependence]:
-    updates = cache(lambda: reductions(nest))
+    updates = cache(lambda: reductions(nest) if commuting else {})
     questions = 0
     for conflict in _conflicts(nest):
         least = max(conflict.depth, len(nest.scope.loops))

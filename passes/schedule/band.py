@@ -160,7 +160,7 @@ class Band:
                 needed_by[link] = {each for each in active if link in each.links}
             for op in reversed(piece.ops):
                 escaping = [result for result in op.results if readers(result) - {piece}]
-                if _is_pure(op) or op in reloads:
+                if is_pure(op) or op in reloads:
                     needed_by[op] = set().union(*map(readers, op.results))
                 elif escaping and op.name == ops.ALLOC.name:
                     self.shared = {Buffer(op.result): piece.loops, **self.shared}
@@ -185,7 +185,7 @@ class Band:
                 if source.name == ops.LOAD.name:
                     is_invariant &= views.Access(source).buffer not in written
                 else:
-                    is_invariant &= _is_pure(source) and not len(source.regions)
+                    is_invariant &= is_pure(source) and not len(source.regions)
         for op in views.walk(self.outer.op) if is_invariant else []:
             if op in sources:
                 op.move_before(self.outer.op)
@@ -223,7 +223,7 @@ def _links(outer: Loop, inner: Loop) -> list[Operation]:
     return path[path.index(outer.op) :: -1]
 
 
-def _is_pure(op: Operation) -> bool:
+def is_pure(op: Operation) -> bool:
     """Whether `op` gives the same values wherever it is computed, and does nothing else."""
 
     def is_harmless(each: Operation) -> bool:

@@ -1,0 +1,112 @@
+"""The elements that accesses touch while a loop runs, and how they move with its counter."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, replace
+from functools import reduce
+
+from hcl.dialect import views
+from hcl.dialect.affine import Affine, FloorDiv, Variable
+from hcl.dialect.interval import Interval
+from hcl.dialect.views import Operation
+from hcl.passes.analysis.conditions import TRUE
+from hcl.passes.analysis.dependences import carried_dependences
+from hcl.passes.analysis.nest import Nest, Reference
+from hcl.passes.analysis.scope import Scope
+
+
+def footprint(
+    accesses: Iterable[Reference], position: Callable[[Reference], Affine]
+) -> Interval | None:
+    """The bounds of `position(access)` wherever one of `accesses` runs; None if none ever does."""
+    known: dict[tuple[Scope, Affine], Interval | None] = {}
+    found = []
+    for access in accesses:
+        expression = position(access)
+        varying = expression - expression.constant  # taps mostly differ in just a constant
+        if (access.scope, varying) not in known:
+            known[access.scope, varying] = _extremes(access.scope, varying)
+        if (span := known[access.scope, varying]) is not None:
+            found.append(span + Interval.point(expression.constant))
+    return reduce(Interval.union, found) if found else None
+
+
+def _extremes(scope: Scope, expression: Affine) -> Interval | None:
+    if expression.is_constant:
+        return Interval.point(expression.constant)
+    bounds = (bound for loop in scope.loops for bound in (*loop.lower, *loop.upper))
+    is_box = scope.guard == TRUE and all(bound.is_constant for bound in bounds)
+    if is_box and list(expression.terms) == expression.variables():
+        return scope.span(expression)
+    return scope.extremes(expression)
+
+
+def is_within(variable: Variable, op: Operation) -> bool:
+    """Whether `variable` is the counter of `op`, or gets its value inside it."""
+    owner = views.owner(variable)
+    return op in (owner, *views.ancestors(owner))
+
+
+def corner(access: Reference, loop: Operation) -> tuple[Affine, ...]:
+    """The subscripts of `access` at the start of an iteration of `loop`.
+
+    Inner counters stand at their lower bounds, and data that is read within the loop at 0.
+    """
+    inner = access.loops[[level.op for level in access.loops].index(loop) + 1 :]
+    starts = {level.counter: level.lower[0] for level in inner}
+
+    def first(variable: Variable) -> Affine:
+        if variable in starts:
+            return starts[variable].map(first)
+        is_read_inside = views.definition(variable) is not None and is_within(variable, loop)
+        return Affine(0) if is_read_inside else Affine.variable(variable)
+
+    return tuple(index.map(first) for index in access.indices)
+
+
+@dataclass(frozen=True)
+class Slide:
+    """How an access moves with a loop: `step` elements along `dimension` in `period` iterations.
+
+    Up to offsets, each subscript is its `origin`, which stays put while the loop runs, and that of
+    `dimension` has `step * counter / period` on top.
+    """
+
+    dimension: int
+    step: int
+    period: int
+    origin: tuple[Affine, ...]
+
+
+def slide_of(access: Reference, loop: Operation) -> Slide | None:
+    """None unless the counter of `loop` moves `access` evenly along just one dimension."""
+    counter = views.Loop(loop).counter
+    start = corner(access, loop)
+    moving = [
+        (dimension, term)
+        for dimension, index in enumerate(start)
+        for term in index.terms
+        if counter in Affine.variable(term).variables()
+    ]
+    if len(moving) != 1:
+        return None
+    ((dimension, term),) = moving
+    step, period = start[dimension].terms[term], 1
+    if isinstance(term, FloorDiv) and list(term.dividend.terms) == [counter]:
+        step, period = step * term.dividend.terms[counter], term.divisor
+    elif Affine.variable(term).as_variable() is None:
+        return None
+    if dimension in access.unknown_dimensions and any(
+        views.definition(variable) is not None and is_within(variable, loop)
+        for variable in access.indices[dimension].variables()
+    ):
+        return None
+    origin = tuple(Affine(0, {**index.terms, term: 0}) for index in start)
+    return Slide(dimension, step, period, origin)
+
+
+def is_read_again(nest: Nest, reads: Sequence[Reference]) -> bool:
+    """False only if no two iterations of the loop `nest.root` read one element through `reads`."""
+    conflicting = tuple(replace(read, is_store=True) for read in reads)
+    return any(carried_dependences(replace(nest, events=conflicting)))

@@ -1,0 +1,227 @@
+"""What a reuse buffer holds, and how loops must run to feed it. Nothing here changes the IR.
+
+The slide of a read only suggests where its window is. Every bound comes from the footprint of the
+reads around that suggestion, so an odd subscript can make a buffer large, but never wrong.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+
+from hcl.dialect import views
+from hcl.dialect.affine import Affine, variables_of
+from hcl.dialect.directives import Parallel
+from hcl.dialect.errors import InternalError, Note, PassWarning
+from hcl.dialect.interval import Interval
+from hcl.dialect.views import Buffer, Loop, Operation
+from hcl.passes.analysis.bounds import unproved_dimensions, within
+from hcl.passes.analysis.conditions import TRUE, Condition, all_of
+from hcl.passes.analysis.footprints import Slide, footprint, is_read_again, slide_of
+from hcl.passes.analysis.nest import Nest, Reference
+from hcl.passes.analysis.scope import Level
+from hcl.passes.schedule.draft import Draft
+from hcl.passes.schedule.reuse_at.tiers import SHIFT, Tier
+
+
+@dataclass(frozen=True)
+class Dimension:
+    """The part of one of the tensor's dimensions that is fed: `origin` plus each of `span`."""
+
+    origin: Affine
+    span: Interval
+
+
+@dataclass(frozen=True)
+class Sweep:
+    """A loop that comes to count the elements of a dimension as they are fed.
+
+    A *place* is an element's distance from the origin, in the direction of travel. The new loop
+    counts *ticks*. Place `p` is fed at tick `period * p`, and an old iteration runs at the tick of
+    the foremost place that it can read.
+    """
+
+    tier: Tier
+    slide: Slide
+    taps: Interval  # the places that an iteration reads, beside its `progress`
+
+    @property
+    def stride(self) -> int:
+        return abs(self.slide.step)
+
+    @property
+    def sign(self) -> int:
+        return 1 if self.slide.step > 0 else -1
+
+    @property
+    def counter(self) -> Affine:
+        return Affine.variable(self.tier.loop.counter)
+
+    @property
+    def progress(self) -> Affine:
+        return self.counter * self.stride // self.slide.period
+
+    def place(self, read: Reference) -> Affine:
+        dimension = self.slide.dimension
+        return (read.indices[dimension] - self.slide.origin[dimension]) * self.sign
+
+    def tick(self, iteration: Affine) -> Affine:
+        return iteration * self.stride + self.taps.high * self.slide.period
+
+
+@dataclass(frozen=True)
+class Window:
+    """The reads of `tensor` that one buffer serves. It shifts along the first of `sweeps`."""
+
+    tensor: Buffer
+    reads: list[Reference]
+    risky: dict[Operation, Condition]  # when each read that might be out of bounds is not
+    sweeps: list[Sweep]
+    dimensions: list[Dimension]
+
+    @property
+    def shifted(self) -> int:
+        return self.sweeps[0].slide.dimension
+
+    @property
+    def lengths(self) -> dict[int, int]:
+        """The buffer's extents, by the dimension of the tensor that each holds part of."""
+        found = {n: length(each.span) for n, each in enumerate(self.dimensions)}
+        found[self.shifted] = length(self.sweeps[0].taps)
+        return {n: count for n, count in found.items() if count > 1 or n == self.shifted}
+
+    def subscripts(self, read: Reference) -> list[Affine]:
+        """Where the buffer has the element of `read`, when that runs."""
+        pairs = zip(read.indices, self.dimensions, strict=True)
+        found = [index - each.origin - each.span.low for index, each in pairs]
+        sweep = self.sweeps[0]
+        found[self.shifted] = sweep.place(read) - sweep.progress - sweep.taps.low
+        return [found[n] for n in self.lengths]
+
+
+def length(span: Interval) -> int:
+    return span.high - span.low + 1
+
+
+def bounds_of(reads: Sequence[Reference], position: Callable[[Reference], Affine]) -> Interval:
+    """The footprint of reads that are known to run."""
+    found = footprint(reads, position)
+    if found is None:
+        raise InternalError("a read that may run has no footprint")
+    return found
+
+
+def find_window(draft: Draft, nest: Nest, tensor: Buffer) -> Window:
+    """The largest group of reads of `tensor` that slides with the loop `nest.root` and overlaps."""
+    loop = Loop(nest.root)
+    groups: dict[Slide, list[Reference]] = {}
+    risky: dict[Operation, Condition] = {}
+    live: list[Reference] = []
+    for read in nest.reads(tensor):
+        if SHIFT in read.op.attributes:
+            continue
+        slide = None if read.is_in_call else slide_of(read, loop.op)
+        if slide is not None and (unproved := unproved_dimensions(read)):
+            risky[read.op] = all_of(*(within(read, n) for n in unproved))
+            read = replace(read, scope=read.scope.where(risky[read.op]))
+        if any(read.scope is each.scope for each in live[-1:]) or read.scope.allows(TRUE):
+            live.append(read)
+            if slide is not None:
+                groups.setdefault(slide, []).append(read)
+
+    for slide, reads in sorted(groups.items(), key=lambda group: -len(group[1])):
+        sweep = _sweep(loop, slide, tensor, reads)
+        if _overlaps(nest, sweep, reads):
+            _warn_of_others(loop, [read for read in live if read not in reads])
+            sweeps = _with_inner_sweeps(nest, sweep, tensor, reads)
+            dimensions = [_dimension(tensor, n, sweeps, reads) for n in range(len(tensor.shape))]
+            return Window(tensor, reads, risky, sweeps, dimensions)
+    raise _nothing_to_reuse(draft, nest, tensor, live, is_sliding=bool(groups))
+
+
+def _sweep(loop: Loop, slide: Slide, tensor: Buffer, reads: list[Reference]) -> Sweep:
+    sweep = Sweep(Tier.of(loop, tensor, [read.op for read in reads]), slide, Interval.point(0))
+    return replace(sweep, taps=bounds_of(reads, lambda read: sweep.place(read) - sweep.progress))
+
+
+def _overlaps(nest: Nest, sweep: Sweep, reads: list[Reference]) -> bool:
+    """Whether the window of one iteration reaches into that of the next."""
+    if length(sweep.taps) * sweep.slide.period <= sweep.stride:
+        return False
+    return length(sweep.taps) > 1 or is_read_again(nest, reads)
+
+
+def _with_inner_sweeps(
+    nest: Nest, first: Sweep, tensor: Buffer, reads: list[Reference]
+) -> list[Sweep]:
+    """`first`, and the perfectly nested loops that can each take over a dimension of the feed."""
+    sweeps = [first]
+    results = variables_of(index for store in nest.writes() for index in store.indices)
+    while (loop := sweeps[-1].tier.inner) is not None:
+        slide, *others = {slide_of(read, loop.op) for read in reads}
+        if slide is None or others or not _is_plain(loop):
+            break
+        dimension = slide.dimension
+        is_taken = any(dimension == each.slide.dimension for each in sweeps)
+        is_tap = dimension < first.slide.dimension and loop.counter not in results
+        if is_taken or is_tap or slide.origin[dimension] != first.slide.origin[dimension]:
+            break
+        sweeps.append(_sweep(loop, slide, tensor, reads))
+    return sweeps
+
+
+def _is_plain(loop: Loop) -> bool:
+    return has_constant_bounds(loop) and not (Parallel.on(loop.op) or Level.of(loop.op).breaks)
+
+
+def has_constant_bounds(loop: Loop) -> bool:
+    return all(bound.is_constant for bound in (*loop.lower, *loop.upper))
+
+
+def _dimension(tensor: Buffer, n: int, sweeps: list[Sweep], reads: list[Reference]) -> Dimension:
+    first = sweeps[0]
+    origin, whole = first.slide.origin[n], Interval(0, tensor.shape[n] - 1)
+    if origin.is_constant and n > first.slide.dimension:
+        return Dimension(origin, whole)
+    span = bounds_of(reads, lambda read: read.indices[n] - origin)
+    sweep = next((each for each in sweeps if each.slide.dimension == n), None)
+    if sweep is None and length(span) >= length(whole):
+        return Dimension(Affine(0), whole)
+    if sweep is not None and origin.is_constant and has_constant_bounds(sweep.tier.loop):
+        # What a stride leaves over at an edge is fed too, so that a stream is read to its end.
+        reach = sweep.stride // sweep.slide.period
+        low = whole.low if span.low < reach else span.low
+        span = Interval(low, whole.high if whole.high - span.high < reach else span.high)
+    return Dimension(origin, span)
+
+
+def _warn_of_others(loop: Loop, others: list[Reference]) -> None:
+    for read in others:
+        if read.is_in_call or loop.counter in variables_of(read.indices):
+            PassWarning(
+                f"some reads of `{read.buffer.name}` do not slide with the window along "
+                f"`{loop.name}`, and still go to the tensor",
+                notes=[Note("such as this one", read.line)],
+                hint="if they form a window of their own, call `reuse_at` again",
+            ).warn()
+            return
+
+
+def _nothing_to_reuse(
+    draft: Draft, nest: Nest, tensor: Buffer, reads: list[Reference], is_sliding: bool
+) -> Exception:
+    name = views.name_of(nest.root)
+    hint = "choose a loop `x` that reads it at `stride * x + offset`, with overlapping offsets"
+    if not reads:
+        reason = f"`{name}` does not read it"
+        read = dict.fromkeys(each.buffer.name for each in nest.reads() if each.indices)
+        hint = f"choose one of the tensors that it reads: {', '.join(read)}" if read else hint
+    elif is_sliding:
+        reason = f"no two iterations of `{name}` read the same element"
+    elif all(read.is_in_call for read in reads):
+        reason = f"`{name}` only passes it to a function"
+        hint = "call `reuse_at` on a stage of that function"
+    else:
+        reason = f"its reads do not slide along one dimension as `{name}` advances"
+    notes = [Note("it is read here", read.line) for read in reads[:1]]
+    return draft.refuse(tensor.name, f"there is nothing to reuse, for {reason}", hint, notes)
