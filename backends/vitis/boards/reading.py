@@ -93,7 +93,7 @@ def _decode(path: Path) -> str:
 
 def fold(name: str) -> str:
     """A name without its case and separators, so that `Board-Part` is `board_part`."""
-    return re.sub(r"[-_\s]", "", name).casefold()
+    return re.sub(r"[-_\s]", "", unicodedata.normalize("NFKC", name)).casefold()
 
 
 def suggestion(name: str, choices: Collection[str]) -> str:

@@ -58,6 +58,7 @@ TYPED = {
     "a report's names": BOARD.replace("BRAM", "BRAM_18K").replace("DSP", "DSP48E"),
     "another unit": BOARD.replace("512 MB", "0.5GiB"),
     "no platform": BOARD + "platform: none\n",
+    "full-width letters": BOARD.replace("arm", "\uff41\uff52\uff4d"),
 }
 
 
