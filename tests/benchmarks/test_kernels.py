@@ -1,0 +1,26 @@
+import shutil
+
+import numpy as np
+import pytest
+
+from benchmarks import measure, versions
+from benchmarks.cases import KERNELS, Case
+
+CASES = [Case(name, kernel, kernel.SMALL) for name, kernel in KERNELS.items()]
+CASES.append(Case("conv-scheduled", KERNELS["conv"], KERNELS["conv"].SMALL, {"scheduled": True}))
+
+
+@pytest.mark.skipif(not shutil.which("g++"), reason="g++ is not installed")
+@pytest.mark.parametrize("case", CASES, ids=lambda case: case.name)
+def test_the_simulator_gives_the_bits_of_the_tuned_cpp(case, tmp_path):
+    ours, theirs = case.arguments(), case.arguments()
+    versions.simulator(case, ours)()
+    versions.tuned(case, theirs, tmp_path)()
+    assert len(np.unique(theirs[-1].storage)) > 1
+    assert [each.raw.tolist() for each in ours] == [each.raw.tolist() for each in theirs]
+
+
+def test_versions_that_differ_are_not_timed(monkeypatch):
+    monkeypatch.setitem(versions.VERSIONS, "idle", lambda case, arrays: lambda: None)
+    with pytest.raises(measure.Mismatch, match="gemm: hcl and idle differ in argument 2"):
+        measure.times_of(CASES[1], ["hcl", "idle"], rounds=1)

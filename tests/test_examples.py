@@ -1,0 +1,20 @@
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).parents[1]
+FIRST_PROGRAM = ROOT.parent / "shared" / "examples" / "first_program.py"
+
+
+def test_the_convolution_matches_numpy_and_writes_its_cpp(tmp_path, run_python):
+    assert "every bit equals NumPy's" in run_python(ROOT / "examples" / "convolution.py")
+    cpp = (tmp_path / "build" / "convolution.cpp").read_text()
+    assert "ap_fixed<26, 6>" in cpp
+    assert "Stage_features(" in cpp
+
+
+@pytest.mark.skipif(not FIRST_PROGRAM.exists(), reason="it does not lie beside this checkout")
+def test_the_first_heterocl_program_runs_unchanged(run_python):
+    printed = run_python(FIRST_PROGRAM)
+    assert "call @Stage_B" in printed
+    assert "void Stage_B(" in printed
