@@ -7,13 +7,12 @@ from hcl.backends.cpu.codegen.program import Program, translate
 from hcl.backends.cpu.function import Simulator
 from hcl.backends.cpu.jit import Processor, compile_object
 from hcl.backends.cpu.team import usable_cores
-from hcl.backends.cpu.tuning import tuning_passes
-from hcl.backends.cpu.tuning.widths import plan_widths
+from hcl.backends.cpu.tuning import STEPS
+from hcl.backends.cpu.tuning.base import Tuning
 from hcl.backends.host.function import BuiltFunction
 from hcl.dialect.module import Module
 from hcl.dialect.signature import signature_of
 from hcl.passes.analysis.ranges import Ranges
-from hcl.passes.lowering.base import run_passes
 
 
 def compile_module(
@@ -40,5 +39,7 @@ def literal_program(module: Module) -> Program:
 
 
 def tuned_program(module: Module, processor: Processor, threads: int) -> Program:
-    tuned = run_passes(module, tuning_passes(processor, threads))
-    return translate(tuned, plan_widths(tuned))
+    tuning = Tuning(module.clone(), processor, threads)
+    for step in STEPS:
+        step(tuning)
+    return translate(tuning.module, tuning.plan)

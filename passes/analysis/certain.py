@@ -2,9 +2,12 @@
 
 from __future__ import annotations
 
+from functools import cached_property
+
 from hcl.dialect import ops, views
 from hcl.dialect.module import Module
 from hcl.dialect.ops import Effect
+from hcl.dialect.rewrite import can_fault
 from hcl.dialect.views import Function, Operation
 from hcl.passes.analysis import solver
 from hcl.passes.analysis.bounds import check_bounds
@@ -19,15 +22,18 @@ _FAULTING = [op.name for op in ops.OPS.values() if op.effect is Effect.FAULT]
 def check_faults(module: Module) -> None:
     """Raise the error of an access or an op that is sure to run, and sure to have no result."""
     check_bounds(module)
-    _Search(module, Ranges(module.op)).within(module.top)
+    _Search(module).within(module.top)
 
 
 class _Search:
-    def __init__(self, module: Module, ranges: Ranges) -> None:
+    def __init__(self, module: Module) -> None:
         self._module = module
-        self._ranges = ranges
         self._searched: set[str] = set()
         self._failing: dict[str, bool] = {}
+
+    @cached_property
+    def _ranges(self) -> Ranges:
+        return Ranges(self._module.op)
 
     def within(self, function: Function) -> None:
         """Search a function that is sure to be called, up to where the kernel may stop."""
@@ -43,7 +49,7 @@ class _Search:
                 return
 
     def _check(self, op: Operation) -> None:
-        fault = fault_of(op, self._ranges)
+        fault = fault_of(op, self._ranges) if can_fault(op) else None
         if fault is None or isinstance(fault, NotFinite):
             return
         # A single value that may fault does fault.

@@ -113,6 +113,10 @@ class Code:
         self._scratch: dict[str, Held] = {}
         self._count = 0
 
+    @property
+    def size(self) -> int:
+        return len(self._lines)
+
     def define(self, name: str, header: str) -> None:
         """Add the finished function to the unit. `header` is all between `define` and `{`."""
         body = "\n".join(["entry:", *self._prologue, *self._lines])

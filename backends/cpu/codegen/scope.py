@@ -29,6 +29,8 @@ from hcl.dialect.ops import Failure, Predicate
 from hcl.dialect.views import Buffer, Operation
 from hcl.passes.analysis.faults import Fault
 
+_MAX_OPTIMISED = 15_000  # instructions in one function: LLVM's time grows with their square
+
 
 @dataclass
 class Translation:
@@ -96,6 +98,8 @@ class Scope:
     def define(self, name: str, attributes: str = "", extra: Sequence[Held] = ()) -> None:
         """Finish the function. It takes the context, its parameters, then `extra`."""
         self.code.do(f"ret i32 {DONE}")
+        if self.code.size > _MAX_OPTIMISED:
+            attributes = "noinline optnone"
         listed = [str(CONTEXT)]
         for value, held in self.parameters.items():
             promises = ""

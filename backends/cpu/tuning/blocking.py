@@ -3,79 +3,68 @@
 from __future__ import annotations
 
 import math
-from dataclasses import dataclass
 from functools import partial
-from typing import ClassVar
 
 from mlir import ir
 
-from hcl.backends.cpu.codegen.plan import LANES, Plan
+from hcl.backends.cpu.codegen.plan import LANES
 from hcl.backends.cpu.jit import Processor
+from hcl.backends.cpu.tuning.base import Tuning
 from hcl.backends.cpu.tuning.lanes import LaneView
 from hcl.backends.cpu.tuning.loops import can_cut, cut, is_free, loops_within
-from hcl.backends.cpu.tuning.widths import plan_widths
 from hcl.dialect import ops, views
 from hcl.dialect.affine import Affine, variables_of
 from hcl.dialect.builder import Builder
-from hcl.dialect.module import Module
 from hcl.dialect.rewrite import Copier
 from hcl.dialect.views import Access, Loop
-from hcl.passes.lowering.base import Pass
 
 _MAX_ROWS = 8
 _MAX_OPS = 800  # in the loop, after it has been unrolled
-_MIN_ROUNDS = 100_000  # of the sums; fewer do not repay the time to compile
+_MIN_ROUNDS = 20_000  # of the sums; fewer do not repay the time to compile
 
 
-@dataclass(frozen=True)
-class BlockRegisters(Pass):
-    """Unrolls a free loop around a vector of sums, and jams the copies into one set of loops."""
-
-    name: ClassVar[str] = "block-registers"
-    processor: Processor
-
-    def apply(self, module: Module) -> None:
-        if not any(LANES in op.attributes for op in views.walk(module.op, *views.FOR_OPS)):
-            return
-        plan = plan_widths(module)
-        choices = [self._choose(nest, module, plan) for nest in loops_within(module.op)]
-        for loop, rows in filter(None, choices):
+def block_registers(tuning: Tuning) -> None:
+    """Unroll a free loop around a vector of sums, and jam the copies into one set of loops."""
+    choices = (_choose(nest, tuning) for nest in loops_within(tuning.module.op))
+    if chosen := [choice for choice in choices if choice is not None]:
+        for loop, rows in chosen:
             cut(loop, rows, partial(_write_rows, loop))
+        tuning.rewritten(by="block_registers")
 
-    def _choose(self, nest: Loop, module: Module, plan: Plan) -> tuple[Loop, int] | None:
-        """The loop around the first vector of `nest` in which most of its loads are invariant."""
-        vectors = (op for op in views.walk(nest.op, *views.FOR_OPS) if LANES in op.attributes)
-        if (vector := next(vectors, None)) is None:
-            return None
-        view = LaneView(Loop(vector), plan)
-        sums = [op for op in view.ops if op.name in views.FOR_OPS]
-        around = [Loop(op) for op in views.ancestors(vector) if op.name in views.FOR_OPS]
-        rounds = math.prod(plan.ranges.trips(loop).high for loop in [*around, *map(Loop, sums)])
-        if not sums or not view.private or rounds < _MIN_ROUNDS:
-            return None
-        loads = [Access(op) for op in views.walk(sums[0], ops.LOAD.name) if view.varies(op)]
-        subscripts = [variables_of(a.indices) for a in loads if a.buffer not in view.private]
 
-        def shared(loop: Loop) -> int:
-            return sum(loop.counter not in variables for variables in subscripts)
-
-        for loop in sorted(filter(shared, around), key=shared, reverse=True):
-            most = min(self._room(view), _MAX_OPS // len(views.walk(loop.op)), loop.trip_count or 0)
-            if most > 1 and can_cut(loop) and is_free(loop, module, plan.ranges):
-                even = (
-                    rows for rows in range(most, most // 2, -1) if not (loop.trip_count or 0) % rows
-                )
-                return loop, next(even, most)
+def _choose(nest: Loop, tuning: Tuning) -> tuple[Loop, int] | None:
+    """The loop around the first vector of `nest` in which most of its loads are invariant."""
+    vectors = (op for op in views.walk(nest.op, *views.FOR_OPS) if LANES in op.attributes)
+    if (vector := next(vectors, None)) is None:
         return None
+    view = LaneView(Loop(vector), tuning.plan)
+    sums = [Loop(op) for op in view.ops if op.name in views.FOR_OPS]
+    around = [Loop(op) for op in views.ancestors(vector) if op.name in views.FOR_OPS]
+    rounds = math.prod(tuning.plan.ranges.trips(loop).high for loop in around + sums)
+    if not sums or not view.private or rounds < _MIN_ROUNDS:
+        return None
+    loads = [Access(op) for op in views.walk(sums[0].op, ops.LOAD.name) if view.varies(op)]
+    subscripts = [variables_of(load.indices) for load in loads if load.buffer not in view.private]
 
-    def _room(self, view: LaneView) -> int:
-        """How many copies of the accumulators fit in half of the registers."""
-        lanes, bits = view.loop.trip_count or 1, self.processor.vector_bits
-        registers = sum(
-            math.prod(buffer.shape) * math.ceil(lanes * view.plan.element(buffer).bits / bits)
-            for buffer in view.private
-        )
-        return min(self.processor.vector_registers // 2 // max(registers, 1), _MAX_ROWS)
+    def shared(loop: Loop) -> int:
+        return sum(loop.counter not in variables for variables in subscripts)
+
+    for loop in sorted(filter(shared, around), key=shared, reverse=True):
+        trips = loop.trip_count or 0
+        most = min(_room(view, tuning.processor), _MAX_OPS // len(views.walk(loop.op)), trips)
+        if most > 1 and can_cut(loop) and is_free(loop, tuning):
+            return loop, next((n for n in range(most, most // 2, -1) if trips % n == 0), most)
+    return None
+
+
+def _room(view: LaneView, processor: Processor) -> int:
+    """How many copies of the accumulators fit in half of the registers."""
+    lanes, bits = view.loop.trip_count or 1, processor.vector_bits
+    registers = sum(
+        math.prod(buffer.shape) * math.ceil(lanes * view.plan.element(buffer).bits / bits)
+        for buffer in view.private
+    )
+    return min(processor.vector_registers // 2 // max(registers, 1), _MAX_ROWS)
 
 
 def _write_rows(loop: Loop, builder: Builder, first: Affine, count: int) -> None:

@@ -5,17 +5,16 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator
 
 from hcl.backends.cpu.codegen.plan import IN_BOUNDS
+from hcl.backends.cpu.tuning.base import Tuning
 from hcl.dialect import ops, views
 from hcl.dialect.affine import Affine
 from hcl.dialect.builder import Builder
-from hcl.dialect.module import Module
 from hcl.dialect.ops import Effect
 from hcl.dialect.rewrite import Copier, erase
 from hcl.dialect.views import Loop, Operation
 from hcl.passes.analysis.dependences import carries_dependence
 from hcl.passes.analysis.faults import fault_of
 from hcl.passes.analysis.nest import Nest
-from hcl.passes.analysis.ranges import Ranges
 
 _FREE = "hcl.cpu.free"  # remembers the answer of `is_free`, for a loop and for its parts
 _MAX_ANALYSED_ACCESSES = 2000
@@ -31,25 +30,25 @@ def loops_within(op: Operation) -> Iterator[Loop]:
                 yield from loops_within(child)
 
 
-def is_free(loop: Loop, module: Module, ranges: Ranges) -> bool:
+def is_free(loop: Loop, tuning: Tuning) -> bool:
     """Whether the iterations may run in any order: none needs another, faults or prints."""
     if _FREE not in loop.op.attributes:
-        free = _is_silent(loop.op, module, ranges, set())
+        free = _is_silent(loop.op, tuning, set())
         if free:
-            nest = Nest.of(loop.op, ranges.of)
+            nest = Nest.of(loop.op, tuning.plan.ranges.of)
             free = len(nest.accesses) <= _MAX_ANALYSED_ACCESSES and not carries_dependence(nest)
         views.set_attributes(loop.op, {_FREE: free})
     return bool(views.attribute(loop.op, _FREE))
 
 
-def _is_silent(root: Operation, module: Module, ranges: Ranges, seen: set[str]) -> bool:
+def _is_silent(root: Operation, tuning: Tuning, seen: set[str]) -> bool:
     for op in views.walk(root):
         if op.name == views.CALL_OP and (callee := views.callee_name(op)) not in seen:
             seen.add(callee)
-            if not _is_silent(module.function(callee).op, module, ranges, seen):
+            if not _is_silent(tuning.module.function(callee).op, tuning, seen):
                 return False
         elif (row := ops.OPS.get(op.name)) is not None:
-            if row in (ops.PRINT, ops.FAIL, ops.STATE) or fault_of(op, ranges) is not None:
+            if row in (ops.PRINT, ops.FAIL, ops.STATE) or fault_of(op, tuning.plan.ranges):
                 return False
             if row.effect in (Effect.READ, Effect.WRITE) and IN_BOUNDS not in op.attributes:
                 return False

@@ -2,52 +2,38 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
-from dataclasses import dataclass
-from typing import ClassVar
-
 from hcl.backends.cpu.codegen.plan import LANES, THREADED
 from hcl.backends.cpu.codegen.work import Work
+from hcl.backends.cpu.tuning.base import Tuning
 from hcl.backends.cpu.tuning.loops import is_free, loops_within
 from hcl.dialect import views
 from hcl.dialect.module import Module
 from hcl.dialect.views import Function, Loop, Operation
-from hcl.passes.analysis.ranges import Ranges
-from hcl.passes.lowering.base import Pass
 
 _CALL_WORK = 1 << 21  # repays waking the helpers
 _LOOP_WORK = 1 << 17  # repays handing one loop to helpers that are awake
 
 
-@dataclass(frozen=True)
-class ShareLoops(Pass):
-    """Marks `THREADED` the outermost free loops that are sure to be large. None is in another."""
-
-    name: ClassVar[str] = "share-loops"
-    threads: int
-
-    def apply(self, module: Module) -> None:
-        if self.threads == 1:
-            return
-        ranges = Ranges(module.op)
-        work = Work(module, ranges, least=True)
-        if work.total(module.top.op) < _CALL_WORK:
-            return
-
-        def chosen(root: Operation) -> Iterator[Loop]:
-            for loop in loops_within(root):
-                trips = ranges.trips(loop).high
-                if work.total(loop.op) < _LOOP_WORK or LANES in loop.op.attributes:
-                    continue
-                divides_well = trips >= 4 * self.threads or trips % self.threads == 0
-                inner = [] if divides_well and is_free(loop, module, ranges) else [*chosen(loop.op)]
-                if not inner and trips > 1 and is_free(loop, module, ranges):
-                    yield loop
-                yield from inner
-
-        for function in _outside_loops(module):
-            for loop in list(chosen(function.op)):
+def share_loops(tuning: Tuning) -> None:
+    """Mark `THREADED` the outermost free loops that are sure to be large. None is in another."""
+    work = Work(tuning.module, tuning.plan.ranges, least=True)
+    if tuning.threads > 1 and work.total(tuning.module.top.op) >= _CALL_WORK:
+        for function in _outside_loops(tuning.module):
+            for loop in _chosen(function.op, tuning, work):
                 views.set_attributes(loop.op, {THREADED: True})
+
+
+def _chosen(root: Operation, tuning: Tuning, work: Work) -> list[Loop]:
+    found = []
+    for loop in loops_within(root):
+        if work.total(loop.op) < _LOOP_WORK or LANES in loop.op.attributes:
+            continue
+        trips = tuning.plan.ranges.trips(loop).high
+        free = trips > 1 and is_free(loop, tuning)
+        divides_well = trips >= 4 * tuning.threads or trips % tuning.threads == 0
+        inner = [] if free and divides_well else _chosen(loop.op, tuning, work)
+        found += inner or ([loop] if free else [])
+    return found
 
 
 def _outside_loops(module: Module) -> list[Function]:

@@ -6,39 +6,30 @@ import math
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
-from typing import ClassVar
 
-from hcl.backends.cpu.codegen.plan import LANES, Plan
-from hcl.backends.cpu.jit import Processor
+from hcl.backends.cpu.codegen.plan import LANES
+from hcl.backends.cpu.tuning.base import Tuning
 from hcl.backends.cpu.tuning.lanes import LaneView
 from hcl.backends.cpu.tuning.loops import can_cut, copy_body, cut, is_free, loops_within
-from hcl.backends.cpu.tuning.widths import plan_widths
 from hcl.dialect import ops, views
 from hcl.dialect.affine import Affine
 from hcl.dialect.builder import Builder
-from hcl.dialect.module import Module
 from hcl.dialect.views import Access, Loop, Operation
-from hcl.passes.lowering.base import Pass
 
 _COSTLESS = (ops.CONSTANT.name, ops.INDEX.name, ops.CAST.name, *views.BUFFER_OPS)
 _ASSUMED_TRIPS = 256  # of a loop whose bounds depend on data
 
 
-@dataclass(frozen=True)
-class Vectorize(Pass):
-    """Cuts the free loop of each nest that gains most into groups, each a loop marked `LANES`.
+def vectorize(tuning: Tuning) -> None:
+    """Cut the free loop of each nest that gains most into groups, each a loop marked `LANES`.
 
     Each lane computes one output, so every sum keeps its order, be it saturating or of floats.
     """
-
-    name: ClassVar[str] = "vectorize"
-    processor: Processor
-
-    def apply(self, module: Module) -> None:
-        chooser = _Chooser(module, plan_widths(module), self.processor)
-        chosen = [each for loop in loops_within(module.op) for each in chooser.best(loop).vectors]
+    nests = loops_within(tuning.module.op)
+    if chosen := [each for loop in nests for each in _Chooser(tuning).best(loop).vectors]:
         for loop, lanes in chosen:
             cut(loop, lanes, partial(_write_vector, loop))
+        tuning.rewritten(by="vectorize")
 
 
 def _write_vector(loop: Loop, builder: Builder, first: Affine, count: int) -> None:
@@ -54,9 +45,7 @@ class _Choice:
 
 @dataclass(frozen=True)
 class _Chooser:
-    module: Module
-    plan: Plan
-    processor: Processor
+    tuning: Tuning
 
     def best(self, loop: Loop) -> _Choice:
         """The cheaper of making `loop` the vector, and the best for the loops within it."""
@@ -64,18 +53,18 @@ class _Chooser:
         trips = self._trips(loop)
         one = _sum(loop.op, lambda op: 1, lambda each: inner[each.op].cost)
         plain = _Choice(trips * one, [each for choice in inner.values() for each in choice.vectors])
-        view = LaneView(loop, self.plan)
+        view = LaneView(loop, self.tuning.plan)
         if trips < 2 or not can_cut(loop) or not view.is_possible():
             return plain
-        per_register = self.processor.vector_bits // view.widest
+        per_register = self.tuning.processor.vector_bits // view.widest
         if not inner and self._is_plain_sum(view) and trips >= 2 * per_register:
             return _Choice(plain.cost / per_register, [])  # LLVM vectorises along it
         # Several registers at once hide the latency of a sum, and share the loads of scalars.
-        most = per_register * (self.processor.vector_registers // 8 if inner else 2)
+        most = per_register * (self.tuning.processor.vector_registers // 8 if inner else 2)
         lanes = min(most if loop.trip_count else per_register, trips)
         cost = trips // lanes * self._vector_cost(view, lanes, per_register)
         cost += self._vector_cost(view, trips % lanes, per_register) if trips % lanes else 0
-        if cost < plain.cost and is_free(loop, self.module, self.plan.ranges):
+        if cost < plain.cost and is_free(loop, self.tuning):
             return _Choice(cost, [(loop, lanes)])
         return plain
 
@@ -91,14 +80,14 @@ class _Chooser:
         """Whether the loop only adds to accumulators that wrap, and reads consecutive elements."""
         accesses = [Access(op) for op in view.ops if op.name in (ops.LOAD.name, ops.STORE.name)]
         return all(
-            view.stride(access) == 0 and access.buffer.value in self.plan.unwrapped
+            view.stride(access) == 0 and access.buffer.value in self.tuning.plan.unwrapped
             if access.is_store
             else view.stride(access) in (-1, 0, 1)
             for access in accesses
         )
 
     def _trips(self, loop: Loop) -> int:
-        trips = self.plan.ranges.trips(loop)
+        trips = self.tuning.plan.ranges.trips(loop)
         return min(trips.high, max(trips.low, _ASSUMED_TRIPS))
 
 

@@ -9,6 +9,7 @@ from hcl.backends.cpu.codegen.code import integer, native_bits
 from hcl.backends.cpu.codegen.plan import Plan
 from hcl.dialect import ops, views
 from hcl.dialect.encoding import Value
+from hcl.dialect.interval import Interval
 from hcl.dialect.module import Module
 from hcl.dialect.types import is_integer
 from hcl.dialect.views import Buffer, Operation
@@ -53,7 +54,7 @@ def plan_widths(module: Module) -> Plan:
 def _narrow(plan: Plan, value: Value, demanded: int) -> None:
     span = plan.ranges.of(value)
     plan.forms[value] = integer(native_bits(min(span.bits, demanded)), span.low < 0)
-    if demanded < span.bits:
+    if demanded <= span.bits:
         plan.demanded[value] = demanded
 
 
@@ -74,8 +75,10 @@ def _demands_of(op: Operation, plan: Plan) -> list[int]:
         return [computed]
     if name == ops.SHR.name and partial:
         return [partial + max(plan.ranges.of(op.operands[1]).high, 0)]
-    if name in _CASTS:
-        return [partial or views.type_of(op.result).bits]
+    if name in _CASTS and is_integer(views.type_of(op.operands[0])):
+        dtype = views.type_of(op.result)
+        keeps_value = plan.ranges.of(op.operands[0]).within(Interval.of(dtype))
+        return [partial or (_ALL if keeps_value else dtype.bits)]
     return []
 
 

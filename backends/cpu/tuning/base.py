@@ -1,0 +1,29 @@
+"""What every step of tuning works on."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from functools import cached_property
+
+from hcl.backends.cpu.codegen.plan import Plan
+from hcl.backends.cpu.jit import Processor
+from hcl.backends.cpu.tuning.widths import plan_widths
+from hcl.dialect.module import Module
+
+
+@dataclass
+class Tuning:
+    """A private module, the machine that it will run on, and what is known of its values."""
+
+    module: Module
+    processor: Processor
+    threads: int
+
+    @cached_property
+    def plan(self) -> Plan:
+        return plan_widths(self.module)
+
+    def rewritten(self, by: str) -> None:
+        """A step that adds or erases ops ends with this, for the plan holds their values."""
+        self.module.verify(after=by)
+        self.__dict__.pop("plan", None)
