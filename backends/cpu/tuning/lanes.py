@@ -15,7 +15,7 @@ from hcl.dialect.types import INDEX, Float
 from hcl.dialect.views import Access, Buffer, Loop, Operation
 
 _MAX_OPS = 2000  # the time to compile grows with the copies that are made of these
-_MAX_PRIVATE_BYTES = 1024
+_MAX_PRIVATE_BYTES = 1 << 16  # in each lane
 _SCALAR_ONLY = (views.WHILE_OP, views.CALL_OP, ops.BREAK.name)
 _DIVISIONS = (ops.DIV.name, ops.FLOORDIV.name, ops.REM.name)
 
@@ -41,6 +41,10 @@ class LaneView:
     def private(self) -> list[Buffer]:
         return [Buffer(op.result) for op in self.ops if op.name == ops.ALLOC.name]
 
+    @property
+    def private_bytes(self) -> int:
+        return sum(size_of(buffer.type) for buffer in self.private)
+
     @cached_property
     def widest(self) -> int:
         """The bits of the widest number that differs between lanes."""
@@ -53,7 +57,7 @@ class LaneView:
             len(self.ops) <= _MAX_OPS
             and all(map(self._allows, self.ops))
             and self.widest <= 64
-            and sum(size_of(buffer.type) for buffer in self.private) <= _MAX_PRIVATE_BYTES
+            and self.private_bytes <= _MAX_PRIVATE_BYTES
         )
 
     def _allows(self, op: Operation) -> bool:

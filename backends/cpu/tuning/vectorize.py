@@ -17,6 +17,7 @@ from hcl.dialect.builder import Builder
 from hcl.dialect.views import Access, Loop, Operation
 
 _COSTLESS = (ops.CONSTANT.name, ops.INDEX.name, ops.CAST.name, *views.BUFFER_OPS)
+_CACHED_BYTES = 256  # with more in each lane, several registers would overflow the first cache
 _ASSUMED_TRIPS = 256  # of a loop whose bounds depend on data
 
 
@@ -60,8 +61,10 @@ class _Chooser:
         if not inner and self._is_plain_sum(view) and trips >= 2 * per_register:
             return _Choice(plain.cost / per_register, [])  # LLVM vectorises along it
         # Several registers at once hide the latency of a sum, and share the loads of scalars.
-        most = per_register * (self.tuning.processor.vector_registers // 8 if inner else 2)
-        lanes = min(most if loop.trip_count else per_register, trips)
+        registers = self.tuning.processor.vector_registers // 8 if inner else 2
+        if loop.trip_count is None or view.private_bytes > _CACHED_BYTES:
+            registers = 1
+        lanes = min(registers * per_register, trips)
         cost = trips // lanes * self._vector_cost(view, lanes, per_register)
         cost += self._vector_cost(view, trips % lanes, per_register) if trips % lanes else 0
         if cost < plain.cost and is_free(loop, self.tuning):
