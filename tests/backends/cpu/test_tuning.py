@@ -104,3 +104,29 @@ def test_the_first_fault_in_program_order_is_the_one_reported(eager):
     f = hcl.build(hcl.create_schedule(inputs, kernel))
     with pytest.raises(hcl.BoundsError, match=r"\[5\]"):
         f(np.zeros(5, np.int32), np.arange(999, dtype=np.int32))
+
+
+@pytest.mark.parametrize("processor", PROCESSORS, ids=["host", "avx2", "baseline"])
+def test_each_lane_has_its_own_locals_and_stores_only_where_its_branch_goes(processor):
+    def kernel(keys, out):
+        with hcl.for_(0, 45) as i:
+            counts = hcl.compute((4,), lambda k: k, "counts", hcl.Int(11))
+            with hcl.for_(0, 30) as r:
+                with hcl.if_(keys[r, i] != 1):
+                    counts[keys[r, i]] += 300
+                with hcl.for_(0, 4) as k:
+                    counts[k] = (counts[k] * 3 + counts[3 - k] * 5 + r) ^ (counts[k] >> 2)
+            with hcl.if_(counts[0] > 0):
+                out[0, i] = counts[1]
+            with hcl.else_():
+                out[1, 89 - 2 * i] = counts[2]
+
+    inputs = [hcl.placeholder((30, 45), dtype="uint2"), hcl.placeholder((2, 90), dtype="int16")]
+    module = hcl.lower(hcl.create_schedule(inputs, kernel), integer=True)
+    assert "llvm.masked.scatter" in text_of(module)
+    keys = np.random.default_rng(1).integers(4, size=(30, 45), dtype=np.uint8)
+    literal, tuned = np.full((2, 2, 90), 5000, np.int16)
+    compile_module(module, tune=False)(keys, literal)
+    compile_module(module, processor=processor)(keys, tuned)
+    assert (literal != 5000).sum() == 45
+    assert (tuned == literal).all()
