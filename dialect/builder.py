@@ -23,7 +23,7 @@ from hcl.dialect.errors import InternalError
 from hcl.dialect.modes import Overflow, Rounding
 from hcl.dialect.ops import Op, Predicate
 from hcl.dialect.source import SourceLine
-from hcl.dialect.types import BOOL, INDEX, BufferType, Float, Type
+from hcl.dialect.types import BOOL, INDEX, BufferType, Float, StreamType, Type
 from hcl.dialect.views import Function, Loop, Operation
 
 Attributes: TypeAlias = Mapping[str, object]
@@ -210,6 +210,24 @@ class Builder:
             self.create(ops.PRINT.name, operands, [], attributes)
         if failure is not None:
             self.create(ops.FAIL.name, attributes={"kind": failure.value})
+
+    # Streams
+
+    def fifo(self, name: str, stream: StreamType, *, depth: int, words: int) -> Value:
+        attributes = {views.NAME: name, "depth": depth, "words": words}
+        return self.create(ops.FIFO.name, [], [stream], attributes).result
+
+    def push(self, stream: Value, values: Sequence[Value]) -> Operation:
+        """Write one word, of one value for each lane."""
+        lanes = views.Stream(stream).type.lanes
+        if len(values) != lanes:
+            raise InternalError(f"{len(values)} values for a word of {lanes} lanes")
+        return self.create(ops.PUSH.name, [stream, *values])
+
+    def pop(self, stream: Value) -> list[Value]:
+        """Read one word, as one value for each lane."""
+        word = views.Stream(stream).type
+        return list(self.create(ops.POP.name, [stream], [word.element] * word.lanes).results)
 
     # Structure
 

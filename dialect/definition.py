@@ -32,12 +32,20 @@ _TYPES = """
     %element = irdl.any
     irdl.parameters(shape: %shape, element: %element)
   }
+  irdl.type @stream {
+    %lanes = irdl.base "#builtin.integer"
+    %element = irdl.any
+    irdl.parameters(lanes: %lanes, element: %element)
+  }
 """
 
 _CONSTRAINTS = {
     "bool": "irdl.is i1",
     "index": "irdl.is index",
     "buffer": "irdl.parametric @hcl::@buffer<%shape, %T>",
+    "stream": "irdl.parametric @hcl::@stream<%shape, %T>",
+    "depth": 'irdl.base "#builtin.integer"',
+    "words": 'irdl.base "#builtin.integer"',
     "map": 'irdl.base "#builtin.affine_map"',
     "data": 'irdl.base "#builtin.dense_int_or_fp_elements"',
     "value": "irdl.any",
@@ -53,7 +61,7 @@ def _define(op: Op) -> str:
         declared = []
         for name, _, spec in (item.partition(":") for item in items.split()):
             kind = spec.rstrip("*?")
-            if kind == "buffer":
+            if kind in ("buffer", "stream"):
                 constraints.update(shape="irdl.any", T="irdl.any")
             constraints[kind] = _CONSTRAINTS.get(kind, "irdl.any")
             declared.append(f"{name}: {_VARIADICITY.get(spec[-1], '')}%{kind}")

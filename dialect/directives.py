@@ -108,3 +108,22 @@ class Storage(Directive):
 
     key = "hcl.storage"
     kind: Literal["bram", "uram", "lutram", "rom", "registers"]
+
+
+@dataclass(frozen=True)
+class Dataflow(Directive):
+    """On a function or a loop whose statements run at once.
+
+    Once lowered, its body holds only declarations and calls, and such a loop is the only statement
+    of its function.
+    """
+
+    key = "hcl.dataflow"
+
+
+@dataclass(frozen=True)
+class PingPong(Directive):
+    """On a buffer that joins two processes: one bank is filled while another is read."""
+
+    key = "hcl.pingpong"
+    banks: int = 2

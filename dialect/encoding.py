@@ -14,10 +14,10 @@ from hcl.dialect.affine import Affine, variables_of
 from hcl.dialect.definition import Context
 from hcl.dialect.errors import InternalError
 from hcl.dialect.source import SourceLine
-from hcl.dialect.types import BOOL, INDEX, BufferType, FixedPoint, Float, Type, number
+from hcl.dialect.types import BOOL, INDEX, BufferType, FixedPoint, Float, StreamType, Type, number
 
 Value: TypeAlias = ir.Value
-AnyType: TypeAlias = Type | BufferType
+AnyType: TypeAlias = Type | BufferType | StreamType
 
 _Source = TypeVar("_Source", ir.Type, ir.Attribute)
 _Decoded = TypeVar("_Decoded")
@@ -34,6 +34,8 @@ def _decode_once(source: _Source, decode: Callable[[_Source], _Decoded]) -> _Dec
 def type_text(dtype: AnyType) -> str:
     if isinstance(dtype, BufferType):
         return f"!hcl.buffer<{list(dtype.shape)}, {type_text(dtype.element)}>"
+    if isinstance(dtype, StreamType):
+        return f"!hcl.stream<{dtype.lanes}, {type_text(dtype.element)}>"
     if isinstance(dtype, FixedPoint):
         return f"!hcl.{'' if dtype.signed else 'u'}fixed<{dtype.bits}, {dtype.fracs}>"
     if isinstance(dtype, Float):
@@ -55,6 +57,8 @@ def _parse_type(text: str) -> AnyType:
     if found := re.fullmatch(r"!hcl\.buffer<\[([\d, ]*)\], (.*)>", text):
         shape = tuple(map(int, re.findall(r"\d+", found[1])))
         return BufferType(shape, cast(Type, _parse_type(found[2])))
+    if found := re.fullmatch(r"!hcl\.stream<(\d+) : i64, (.*)>", text):
+        return StreamType(cast(Type, _parse_type(found[2])), int(found[1]))
     if found := re.fullmatch(r"!hcl\.(u?)fixed<(\d+) : i64, (\d+) : i64>", text):
         return number(not found[1], int(found[2]), int(found[3]), fixed=True)
     if found := re.fullmatch(r"(si|ui|f)(\d+)", text):

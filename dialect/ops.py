@@ -19,9 +19,10 @@ class Effect(Enum):
 
     NONE = auto()
     FAULT = auto()  # none, but some operands stop the simulation with an error
-    DECLARE = auto()  # makes a buffer
+    DECLARE = auto()  # makes a buffer or a stream
     READ = auto()
     WRITE = auto()
+    TRANSFER = auto()  # moves a word into or out of a stream
     OUTPUT = auto()  # seen from outside, in program order
     CONTROL = auto()  # leaves a loop or the kernel
 
@@ -31,8 +32,8 @@ class Op:
     """One row of the table.
 
     `signature` reads `operands -> results`, each as `name:type`. A type is `bool`, `index`,
-    `buffer` (of elements `T`), or a capital that stands for one type wherever it appears. A
-    suffix `*` or `?` makes the operand variadic or optional.
+    `buffer` or `stream` (of elements `T`), or a capital that stands for one type wherever it
+    appears. A suffix `*` or `?` makes the operand variadic or optional.
     """
 
     name: str
@@ -123,6 +124,12 @@ STATE = Op("hcl.state", "-> buffer:buffer", ("data",), Effect.DECLARE)
 # A subscript outside its dimension is a fault.
 LOAD = Op("hcl.load", "buffer:buffer indices:index* -> value:T", ("map",), Effect.READ)
 STORE = Op("hcl.store", "value:T buffer:buffer indices:index* ->", ("map",), Effect.WRITE)
+
+# Streams, in lowered modules only. A push or a pop moves one word, as one value for each lane.
+# Hardware holds `depth` words. At most `words` pass while the FIFO lives, and none is left over.
+FIFO = Op("hcl.fifo", "-> stream:stream", ("depth", "words"), Effect.DECLARE)
+PUSH = Op("hcl.push", "stream:stream values:T* ->", effect=Effect.TRANSFER)
+POP = Op("hcl.pop", "stream:stream -> values:T*", effect=Effect.TRANSFER)
 
 # Without an operand, `format` is plain text. With one, it is a single `printf` conversion without
 # a length, such as `%5d`: one of `diuxXoc` for an integer of any width (never negative for `uxXo`),

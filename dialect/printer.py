@@ -18,7 +18,7 @@ from hcl.dialect.modes import Overflow, Rounding
 from hcl.dialect.module import Module
 from hcl.dialect.ops import Effect
 from hcl.dialect.types import BOOL, INDEX
-from hcl.dialect.views import Access, Buffer, BufferKind, Function, Loop, Operation
+from hcl.dialect.views import Access, Buffer, BufferKind, Function, Loop, Operation, Stream
 
 # Python's precedence, loosest first. What is not listed is an atom.
 _RANKS = {
@@ -70,7 +70,7 @@ class _Printer:
         parameters = []
         for value in function.parameters:
             self.texts[value] = _Text(views.name_of(value))
-            plain = not views.is_buffer(value)
+            plain = views.is_number(value)
             parameters.append(
                 f"{views.name_of(value)}: {views.type_of(value)}" if plain else _declaration(value)
             )
@@ -142,6 +142,11 @@ class _Printer:
             kind = Buffer(op.result).kind
             contents = "" if kind is BufferKind.LOCAL else f" = {kind}(...)"
             self.write(depth, _declaration(op.result) + contents, op)
+        elif name == ops.FIFO.name:
+            self.texts[op.result] = _Text(views.name_of(op))
+            self.write(depth, f"{_declaration(op.result)} = fifo(depth={Stream(op.result).depth})")
+        elif name == ops.POP.name:
+            self.write(depth, f"{self.name_results(op)} = pop({self.listed(op.operands)})")
         elif name == ops.STORE.name:
             self.write(depth, f"{self.element(Access(op))} = {self.listed(op.operands[:1])}")
         elif name == views.CALL_OP:
@@ -276,6 +281,10 @@ def _cast(cast: Operation, operand: str) -> str:
 
 
 def _declaration(value: Value) -> str:
+    if views.is_stream(value):
+        word = Stream(value).type
+        lanes = f", {word.lanes}" if word.lanes > 1 else ""
+        return f"{views.name_of(value)}: Stream[{word.element}{lanes}]"
     buffer = Buffer(value)
     return f"{buffer.name}: {buffer.declared}{list(buffer.shape) if buffer.shape else ''}"
 

@@ -190,6 +190,14 @@ class BufferType:
     element: Type
 
 
+@dataclass(frozen=True)
+class StreamType:
+    """A FIFO in the IR. Each of its words holds `lanes` elements."""
+
+    element: Type
+    lanes: int = 1
+
+
 TypeLike: TypeAlias = Type | str
 
 

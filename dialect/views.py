@@ -27,7 +27,7 @@ from hcl.dialect.errors import InternalError
 from hcl.dialect.interval import Interval
 from hcl.dialect.modes import Overflow, Rounding
 from hcl.dialect.source import SourceLine
-from hcl.dialect.types import BufferType, Float, Type, as_type
+from hcl.dialect.types import BufferType, Float, StreamType, Type, as_type
 
 Operation: TypeAlias = ir.Operation
 
@@ -110,6 +110,15 @@ def type_of(value: Value) -> Type:
 
 def is_buffer(value: Value) -> bool:
     return isinstance(decode_type(value.type), BufferType)
+
+
+def is_stream(value: Value) -> bool:
+    return isinstance(decode_type(value.type), StreamType)
+
+
+def is_number(value: Value) -> bool:
+    """Whether `value` is a number, a condition or an index, and so has a `type_of`."""
+    return isinstance(decode_type(value.type), Type)
 
 
 def attribute(site: Operation | Value, name: str, default: Any = None) -> Any:
@@ -330,6 +339,34 @@ class Buffer:
 
 
 @dataclass(frozen=True)
+class Stream:
+    """An `hcl.fifo`, or a parameter that stands for one: `IN` if popped, and `OUT` if pushed."""
+
+    value: Value
+
+    @property
+    def name(self) -> str:
+        return name_of(self.value)
+
+    @property
+    def type(self) -> StreamType:
+        found = decode_type(self.value.type)
+        if not isinstance(found, StreamType):
+            raise InternalError(f"expected a stream, found {self.value.type}")
+        return found
+
+    @property
+    def depth(self) -> int:
+        """The words that an `hcl.fifo` holds in hardware."""
+        return int(attribute(self.value, "depth"))
+
+    @property
+    def words(self) -> int:
+        """The most words that pass through an `hcl.fifo` while it lives."""
+        return int(attribute(self.value, "words"))
+
+
+@dataclass(frozen=True)
 class Access:
     """An `hcl.load` or an `hcl.store`."""
 
@@ -355,7 +392,7 @@ class Access:
 
 @dataclass(frozen=True)
 class Function:
-    """A `func.func`. Buffers pass by reference and numbers by value; only numbers are returned."""
+    """A `func.func`. Buffers and streams pass by reference; only numbers are returned."""
 
     op: Operation
 

@@ -6,6 +6,7 @@ from hcl.backends.cpu.codegen.plan import Plan
 from hcl.backends.cpu.codegen.program import Program, translate
 from hcl.backends.cpu.function import Simulator
 from hcl.backends.cpu.jit import Processor, compile_object
+from hcl.backends.cpu.queues import StreamsToBuffers
 from hcl.backends.cpu.team import usable_cores
 from hcl.backends.cpu.tuning import STEPS
 from hcl.backends.cpu.tuning.base import Tuning
@@ -13,6 +14,7 @@ from hcl.backends.host.function import BuiltFunction
 from hcl.dialect.module import Module
 from hcl.dialect.signature import signature_of
 from hcl.passes.analysis.ranges import Ranges
+from hcl.passes.lowering.base import run_passes
 
 
 def compile_module(
@@ -35,11 +37,12 @@ def compile_module(
 
 
 def literal_program(module: Module) -> Program:
-    return translate(module, Plan(Ranges(module.op)))
+    plain = run_passes(module, [StreamsToBuffers()])
+    return translate(plain, Plan(Ranges(plain.op)))
 
 
 def tuned_program(module: Module, processor: Processor, threads: int) -> Program:
-    tuning = Tuning(module.clone(), processor, threads)
+    tuning = Tuning(run_passes(module, [StreamsToBuffers()]), processor, threads)
     for step in STEPS:
         step(tuning)
     return translate(tuning.module, tuning.plan)

@@ -145,7 +145,7 @@ class _Reader:
                     self._visit(child, inner)
 
     def _visit_call(self, call: Operation, scope: Scope) -> None:
-        callee = _callee(call)
+        callee = callee_of(call)
         if callee.name not in self.summaries:
             inner = _Reader(self.summaries).read(callee.op, Scope())
             self.summaries[callee.name] = _summary(inner)
@@ -169,7 +169,7 @@ class _Reader:
             self.events.append(event)
 
 
-def _callee(call: Operation) -> Function:
+def callee_of(call: Operation) -> Function:
     *_, caller = views.ancestors(call)
     name = views.callee_name(call)
     return next(f for f in map(Function, views.operations(caller.block)) if f.name == name)

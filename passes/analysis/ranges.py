@@ -50,7 +50,7 @@ class Ranges:
                 self._known[Loop(op).counter] = self._counter(Loop(op))
             elif op.name == "scf.yield":
                 self._join(op)
-            elif op.name in ops.OPS and len(op.results) == 1 and not views.is_buffer(op.result):
+            elif op.name in ops.OPS and len(op.results) == 1 and views.is_number(op.result):
                 dtype = views.type_of(op.result)
                 if not isinstance(dtype, Float) and (found := self._derive(op)) is not None:
                     self._known[op.result] = found.wrapped(dtype)
@@ -86,6 +86,8 @@ class Ranges:
             return reduce(Interval.union, map(self.span, views.indices_of(op)))
         if name == ops.LOAD.name:
             return self._contents(Buffer(op.operands[0]))
+        if name == ops.POP.name:
+            return None
         values = [*op.operands, op.result]
         if any(isinstance(views.type_of(each), Float | FixedPoint) for each in values):
             return None

@@ -10,7 +10,7 @@ from hcl.dialect.builder import Attributes, Builder
 from hcl.dialect.encoding import Value, decode_type
 from hcl.dialect.views import Buffer, Direction, Function, Operation
 from hcl.passes.analysis.coverage import overwrites
-from hcl.passes.analysis.nest import Nest, loop_depth
+from hcl.passes.analysis.nest import Nest, callee_of, loop_depth
 
 OUTLINED = "hcl.outlined"  # on a function that is to stay a module of its own in hardware
 
@@ -39,7 +39,8 @@ def extract_function(
 
     *_, caller = views.ancestors(moved[0])
     written = {store.buffer.value for each in statements for store in Nest.of(each).writes()}
-    arguments = sorted(outer, key=lambda value: (not views.is_buffer(value), value in written))
+    written |= {value for value in outer if views.is_stream(value) and _is_pushed(uses[value])}
+    arguments = sorted(outer, key=lambda value: (views.is_number(value), value in written))
     builder = Builder.before(caller)
     builder.location = statements[0].location
     parameters = [(decode_type(each.type), _described(each, each in written)) for each in arguments]
@@ -54,7 +55,9 @@ def extract_function(
 
     nest = Nest.of(function.op)
     for argument, parameter in zip(arguments, function.parameters, strict=True):
-        if argument in written and overwrites(nest, Buffer(parameter)):
+        if argument in written and (
+            views.is_stream(parameter) or overwrites(nest, Buffer(parameter))
+        ):
             views.set_attributes(parameter, {views.DIRECTION: Direction.OUT.value})
     return function, call
 
@@ -82,8 +85,17 @@ def _belongs(value: Value, uses: list[_Use], first: Operation) -> bool:
     return (is_fresh or source.name == ops.ROM.name) and len(uses) == len(views.users(value))
 
 
+def _is_pushed(uses: list[_Use]) -> bool:
+    """Whether these uses of a stream write it."""
+    user, position = uses[0]
+    if user.name == views.CALL_OP:
+        parameter = callee_of(user).parameters[position]
+        return bool(views.attribute(parameter, views.DIRECTION) == Direction.OUT)
+    return bool(user.name == ops.PUSH.name)
+
+
 def _described(argument: Value, is_written: bool) -> Attributes:
-    if not views.is_buffer(argument):
+    if views.is_number(argument):
         return {views.NAME: views.name_of(argument) or "value"}
     direction = Direction.INOUT if is_written else Direction.IN
     return {**views.hcl_attributes(argument), views.DIRECTION: direction.value}

@@ -11,7 +11,7 @@ from hcl.dialect.builder import Builder
 from hcl.dialect.encoding import Value, decode_type, encode_type
 from hcl.dialect.modes import Overflow, Rounding
 from hcl.dialect.module import Module
-from hcl.dialect.types import BufferType, FixedPoint, Float, raw_type
+from hcl.dialect.types import BufferType, FixedPoint, Float, StreamType, raw_type
 from hcl.dialect.views import Operation
 from hcl.passes.lowering.base import Pass
 from hcl.passes.lowering.requantize import Integer, fit, requantize
@@ -40,7 +40,7 @@ class FixedToInteger(Pass):
 
 
 def _retype(module: Module) -> dict[Value, int]:
-    """Change the type of every value there is, and so of buffers, calls, returns and signatures.
+    """Change the type of every value there is, and so of buffers, streams and signatures too.
 
     The raw integer is the same, so constants, loads, stores, products, shifts and choices are done.
     """
@@ -51,7 +51,7 @@ def _retype(module: Module) -> dict[Value, int]:
             if isinstance(old, FixedPoint):
                 fracs[value] = old.fracs
                 value.set_type(encode_type(raw_type(old), module.context))
-            elif isinstance(old, BufferType) and isinstance(old.element, FixedPoint):
+            elif isinstance(old, BufferType | StreamType) and isinstance(old.element, FixedPoint):
                 new = replace(old, element=raw_type(old.element))
                 value.set_type(encode_type(new, module.context))
     for function in module.functions:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Sequence
 
-from hcl.backends.vitis.emitter import Source, library
+from hcl.backends.vitis.emitter import Source, library, streams
 from hcl.backends.vitis.emitter.expression import spell
 from hcl.dialect import storage
 from hcl.dialect.signature import Argument
@@ -13,7 +13,8 @@ from hcl.dialect.signature import Argument
 
 def program(kernels: Sequence[tuple[Source, Sequence[Argument]]]) -> str:
     """The text that follows `hcl_csim.h`. Each kernel has a namespace of its own."""
-    parts = library.definitions(need for source, _ in kernels for need in source.needs)
+    needs = {need for source, _ in kernels for need in source.needs}
+    parts = [f"#include {streams.HEADER}"] * (streams.HEADER in needs) + library.definitions(needs)
     for number, (source, signature) in enumerate(kernels):
         body = [*source.functions, _entry(source, signature)]
         parts += [f"namespace hcl_{number} {{", *body, "}"]

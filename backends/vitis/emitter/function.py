@@ -8,7 +8,15 @@ from contextlib import contextmanager
 
 from mlir import ir
 
-from hcl.backends.vitis.emitter import buffers, indices, literals, operators, pragmas, printing
+from hcl.backends.vitis.emitter import (
+    buffers,
+    indices,
+    literals,
+    operators,
+    pragmas,
+    printing,
+    streams,
+)
 from hcl.backends.vitis.emitter.buffers import Variable
 from hcl.backends.vitis.emitter.conversions import assigned
 from hcl.backends.vitis.emitter.expression import (
@@ -73,6 +81,8 @@ class FunctionPrinter:
         for parameter in function.parameters:
             if views.is_buffer(parameter):
                 self.scope.add(*self._introduce(Buffer(parameter)))
+            elif views.is_stream(parameter):
+                streams.introduce(self, parameter)
             else:
                 self.values[parameter] = variable(names.of(parameter), views.type_of(parameter))
         result, outputs = self._return(self._run(function.body))
@@ -134,13 +144,13 @@ class FunctionPrinter:
             if op.name in STATEMENTS:
                 STATEMENTS[op.name](self, op)
             elif op.name in ops.OPS:
-                exprs = self.unit.guards.operands(op, [self._value(each) for each in operands])
+                exprs = self.unit.guards.operands(op, [self.value(each) for each in operands])
                 self._define(op.result, operators.translate(op, exprs))
             elif op.name not in views.TERMINATORS:
                 raise InternalError(f"`{op.name}` has no form in C++")
-        return [self._value(operand) for operand in listed[-1][1]]
+        return [self.value(operand) for operand in listed[-1][1]]
 
-    def _value(self, value: Value) -> Expr:
+    def value(self, value: Value) -> Expr:
         return self.values.get(value) or self._index(views.affine_of(value))
 
     def _index(self, expression: Affine) -> Expr:
@@ -221,7 +231,7 @@ class FunctionPrinter:
     def _store(self, op: Operation) -> None:
         access = Access(op)
         buffer, target = access.buffer.value, self._element(access)
-        value = assigned(self._value(access.value), access.buffer.element)
+        value = assigned(self.value(access.value), access.buffer.element)
         self.scope.settle(written=[buffer])
         self.written.add(buffer)
         if buffer in self.scope.undeclared:
@@ -283,7 +293,7 @@ class FunctionPrinter:
         self.scope.add(Block(f"{label}: while ({head})", [*directives, *body]))
 
     def _if(self, op: Operation) -> None:
-        condition = self._value(op.operands[0])
+        condition = self.value(op.operands[0])
         types = [views.type_of(result) for result in op.results]
         self.scope.declare()
         bodies, yielded = [], []
@@ -333,7 +343,7 @@ class FunctionPrinter:
 
     def _argument(self, value: Value) -> Expr:
         if value not in self.variables:
-            return assigned(self._value(value), views.type_of(value))
+            return assigned(self.value(value), views.type_of(value))
         self.scope.declare(value)
         declared = self.variables[value]
         return variable(declared.name, declared.element).but(traits=Traits(frozenset([value])))
@@ -345,7 +355,7 @@ class FunctionPrinter:
     # Simulation only
 
     def _print(self, op: Operation) -> None:
-        value = self._value(op.operands[0]) if len(op.operands) else None
+        value = self.value(op.operands[0]) if len(op.operands) else None
         is_message, items = "message" in op.attributes, [(views.attribute(op, "format"), value)]
         self.scope.settle(written=())
         self.acts = True
@@ -387,4 +397,7 @@ STATEMENTS: dict[str, Callable[[FunctionPrinter, Operation], None]] = {
     ops.BREAK.name: FunctionPrinter._break,
     ops.PRINT.name: FunctionPrinter._print,
     ops.FAIL.name: FunctionPrinter._fail,
+    ops.FIFO.name: streams.declare,
+    ops.PUSH.name: streams.push,
+    ops.POP.name: streams.pop,
 }

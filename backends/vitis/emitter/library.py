@@ -12,11 +12,17 @@ class Piece:
     needs: tuple[str, ...] = ()
 
 
-HEADERS = ("<ap_fixed.h>", "<ap_int.h>", "<hls_half.h>", "<cmath>")
+HEADERS = ("<ap_fixed.h>", "<ap_int.h>", "<hls_half.h>", "<hls_stream.h>", "<cmath>")
 SIMULATION_HEADERS = ("<cstdio>", "<cstdlib>", "<string>")
 
 # A piece stands after those that it needs.
 PIECES = {
+    "hcl_word": Piece("""\
+// N elements that pass through a stream together.
+template <typename T, int N>
+struct hcl_word {
+  T lane[N];
+};"""),
     "hcl_min": Piece("""\
 template <typename T>
 T hcl_min(T a, T b) {

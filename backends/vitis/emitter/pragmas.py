@@ -8,9 +8,11 @@ from typing import Any
 from hcl.backends.vitis.emitter.layout import Statement, pragma
 from hcl.dialect.directives import (
     Banking,
+    Dataflow,
     Directive,
     Independent,
     Parallel,
+    PingPong,
     Pipeline,
     Storage,
     Unroll,
@@ -48,6 +50,16 @@ def _independent(directive: Independent, loop: Operation, arrays: Mapping[str, s
     )
 
 
+def _dataflow(directive: Dataflow, loop: Operation, arrays: Mapping[str, str]) -> str:
+    return "dataflow"
+
+
+def _ping_pong(directive: PingPong, buffer: Buffer, name: str) -> str | None:
+    if buffer.kind is BufferKind.PARAMETER:
+        return None  # the caller declares the channel
+    return _options("stream", variable=name, type="pipo", depth=directive.banks)
+
+
 def _banking(directive: Banking, buffer: Buffer, name: str) -> str:
     factor = None if directive.kind == "complete" else directive.factor
     kind, dim = directive.kind, directive.dim
@@ -73,10 +85,12 @@ LOOP_RULES: dict[type[Directive], Callable[[Any, Operation, Mapping[str, str]], 
     Unroll: _unroll,
     Parallel: _parallel,
     Independent: _independent,
+    Dataflow: _dataflow,
 }
 BUFFER_RULES: dict[type[Directive], Callable[[Any, Buffer, str], str | None]] = {
     Banking: _banking,
     Storage: _storage,
+    PingPong: _ping_pong,
 }
 
 
@@ -94,4 +108,5 @@ def for_array(buffer: Buffer, name: str) -> list[Statement]:
 
 
 def for_function(function: Function) -> list[Statement]:
-    return [pragma("inline off")] if OUTLINED in function.op.attributes else []
+    marks = {OUTLINED: "inline off", Dataflow.key: "dataflow"}
+    return [pragma(text) for mark, text in marks.items() if mark in function.op.attributes]

@@ -13,7 +13,7 @@ from hcl.backends.vitis.emitter.guards import Guards, Site
 from hcl.backends.vitis.emitter.identifiers import Identifiers
 from hcl.backends.vitis.emitter.operators import DEFAULT_WIDTH
 from hcl.backends.vitis.emitter.unit import Unit
-from hcl.dialect import views
+from hcl.dialect import ops, views
 from hcl.dialect.errors import DTypeWarning
 from hcl.dialect.module import TOP, Module
 from hcl.dialect.views import Function, Loop
@@ -108,7 +108,7 @@ def _callees_first(module: Module) -> list[Function]:
 
 def _local_names(function: Function, taken: list[str]) -> Identifiers:
     names = Identifiers(taken)
-    declared = [op.result for op in views.walk(function.op, *views.BUFFER_OPS)]
+    declared = [op.result for op in views.walk(function.op, *views.BUFFER_OPS, ops.FIFO.name)]
     counters = [Loop(op).counter for op in views.walk(function.op, *views.FOR_OPS)]
     ports = function.parameters if function.name == TOP else []
     names.name_all([*function.parameters, *declared, *counters], ports)

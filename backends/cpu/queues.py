@@ -1,0 +1,116 @@
+"""Streams in the simulator: each is a buffer with room for all that passes through it."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import ClassVar
+
+from hcl.dialect import ops, rewrite, views
+from hcl.dialect.affine import Affine
+from hcl.dialect.builder import Builder
+from hcl.dialect.encoding import Value, encode_attribute, encode_type
+from hcl.dialect.module import Module
+from hcl.dialect.ops import Failure, Predicate
+from hcl.dialect.types import INDEX, BufferType, number
+from hcl.dialect.views import Function, Operation, Stream
+from hcl.passes.lowering.base import Pass
+
+_COUNT = number(True, 64)
+_CURSORS = BufferType((2,), _COUNT)
+_PUSHED, _POPPED = range(2)
+
+
+@dataclass(frozen=True)
+class StreamsToBuffers(Pass):
+    """Turn each stream into a buffer of its words, and counts of those pushed and popped.
+
+    Processes then run one after another, so progress depends on no depth and no thread. A pop
+    from an empty stream, or a word left over, stops the kernel. Leaves no stream in the module.
+    """
+
+    name: ClassVar[str] = "streams-to-buffers"
+
+    def apply(self, module: Module) -> None:
+        cursors: dict[Value, Value] = {}
+        for group in _groups(module):
+            fifos = [each for each in group if views.definition(each) is not None]
+            word = Stream(group[0]).type
+            room = max((Stream(fifo).words for fifo in fifos), default=0)
+            for stream in group:
+                queue = BufferType((room, word.lanes), word.element)
+                stream.set_type(encode_type(queue, module.context))
+                cursors[stream] = (_declare if stream in fifos else _add_parameter)(stream)
+        for op in views.walk(module.op, ops.PUSH.name, ops.POP.name):
+            _transfer(op, cursors[op.operands[0]])
+        for call in views.walk(module.op, views.CALL_OP):
+            _pass_cursors(module, call, cursors)
+        for fifo in views.walk(module.op, ops.FIFO.name):
+            buffer = views.Buffer(fifo.result)
+            rewrite.replace(fifo, Builder.before(fifo).alloc(buffer.name, buffer.type))
+
+
+def _groups(module: Module) -> list[list[Value]]:
+    """The streams, with those together that calls tie to each other and so to one size."""
+    streams = [each for f in module.functions for each in f.parameters if views.is_stream(each)]
+    streams += [op.result for op in views.walk(module.op, ops.FIFO.name)]
+    groups = {stream: [stream] for stream in streams}
+    for call in views.walk(module.op, views.CALL_OP) if streams else ():
+        parameters = module.function(views.callee_name(call)).parameters
+        for argument, parameter in zip(call.operands, parameters, strict=True):
+            if parameter in groups and groups[argument] is not groups[parameter]:
+                groups[parameter] += groups[argument]
+                groups.update(dict.fromkeys(groups[argument], groups[parameter]))
+    return list({id(group): group for group in groups.values()}.values())
+
+
+def _declare(fifo: Value) -> Value:
+    """The cursors of a FIFO, which start at zero and must meet by the end of its block."""
+    op, name = views.owner(fifo), views.name_of(fifo)
+    builder = Builder.after(op)
+    cursors = builder.alloc(f"{name}.cursors", _CURSORS)
+    for side in (_PUSHED, _POPPED):
+        builder.store(builder.constant(0, _COUNT), cursors, [side])
+    with builder.inside(op.block):
+        counts = (builder.load(cursors, [side]) for side in (_PUSHED, _POPPED))
+        with builder.when(builder.compare(Predicate.NE, *counts)):
+            builder.print([f"words are left over in the stream `{name}`"], Failure.ERROR)
+    return cursors
+
+
+def _add_parameter(stream: Value) -> Value:
+    """The cursors of a stream parameter, as a further parameter."""
+    function, context = Function(views.owner(stream)), stream.context
+    described = [*map(views.attributes, function.parameters), {views.NAME: "cursors"}]
+    function.op.attributes["arg_attrs"] = encode_attribute(described, context)
+    cursors = function.body.add_argument(encode_type(_CURSORS, context), stream.location)
+    function.update_type()
+    return cursors
+
+
+def _transfer(op: Operation, cursors: Value) -> None:
+    builder, (queue, *values) = Builder.before(op), op.operands
+    side = _PUSHED if op.name == ops.PUSH.name else _POPPED
+    count = builder.load(cursors, [side])
+    if side == _POPPED:
+        with builder.when(builder.compare(Predicate.GE, count, builder.load(cursors, [_PUSHED]))):
+            builder.print([f"the stream `{views.name_of(queue)}` is read empty"], Failure.ERROR)
+    position = Affine.variable(builder.cast(count, INDEX))
+    for lane, value in enumerate(values):
+        builder.store(value, queue, [position, lane])
+    for lane, result in enumerate(op.results):
+        result.replace_all_uses_with(builder.load(queue, [position, lane]))
+    following = builder.apply(ops.ADD, [count, builder.constant(1, _COUNT)], _COUNT)
+    builder.store(following, cursors, [side])
+    rewrite.erase(op)
+
+
+def _pass_cursors(module: Module, call: Operation, cursors: dict[Value, Value]) -> None:
+    callee, arguments = module.function(views.callee_name(call)), list(call.operands)
+    pairs = zip(callee.parameters, arguments, strict=False)
+    added = {cursors[own]: cursors[argument] for own, argument in pairs if own in cursors}
+    if added:
+        arguments += [added[each] for each in callee.parameters[len(arguments) :]]
+        longer = Builder.before(call).call(callee, arguments)
+        for old, new in zip(call.results, longer.results, strict=True):
+            old.replace_all_uses_with(new)
+        rewrite.erase(call)
