@@ -71,7 +71,8 @@ def kept_range(bits: int, signed: bool, overflow: Overflow) -> tuple[int, int]:
     if not signed:
         return 0, (1 << bits) - 1
     highest = (1 << (bits - 1)) - 1
-    return (-highest if overflow is Overflow.SAT_SYM else -highest - 1), highest
+    symmetric = overflow is Overflow.SAT_SYM and bits > 1  # AMD's one-bit type keeps its -1
+    return (-highest if symmetric else -highest - 1), highest
 
 
 def requantize(

@@ -157,14 +157,19 @@ def count_bits(value: Type) -> Type:
 def real(value: Type) -> Type:
     """The result of a function of the C library."""
     require_number(value)
-    return value if isinstance(value, Float) else Float(32 if value.bits <= 32 else 64)
+    return value if isinstance(value, Float) else _float_for(value)
 
 
 def power(base: Type, exponent: Type) -> Type:
     require_number(base, exponent)
     if isinstance(base, Float) and isinstance(exponent, Float):
         return common(base, exponent)
-    return Float(32 if base.bits <= 32 else 64)
+    return _float_for(base)
+
+
+def _float_for(dtype: Type) -> Float:
+    _, whole, fracs = _format(dtype)
+    return Float(32 if whole + fracs <= 32 else 64)
 
 
 def choose(condition: Type, on_true: Type, on_false: Type) -> Type:

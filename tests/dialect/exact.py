@@ -23,7 +23,7 @@ def convert(x, bits, signed, rounding, overflow):
     least = -(2 ** (bits - 1)) if signed else 0
     most = least + 2**bits - 1
     wrapped = (rounded - least) % 2**bits + least
-    if overflow == "sat_sym" and signed:
+    if overflow == "sat_sym" and signed and bits > 1:
         least = -most
     if least <= rounded <= most:
         return rounded

@@ -55,3 +55,8 @@ def test_a_mode_claims_to_commute_with_addition_only_if_it_does(mode):
     rounded, quarters = ROUNDINGS[mode], [Fraction(n, 4) for n in range(-8, 9)]
     commutes = all(rounded(n + x) == n + rounded(x) for n in range(-3, 4) for x in quarters)
     assert Rounding(mode).commutes_with_addition == commutes
+
+
+def test_symmetric_saturation_leaves_a_signed_bit_its_minus_one_as_ap_fixed_does():
+    got = [requantize(raw, 0, 1, True, Rounding.TRN, Overflow.SAT_SYM) for raw in (-2, -1, 0, 1)]
+    assert got == [-1, -1, 0, 0]
