@@ -3,7 +3,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 
-.PHONY: demo test lint bench wheel-check clean
+.PHONY: demo test fuzz lint bench wheel-check clean
 
 # Simulate the example, compare it with NumPy and write its C++ under build/.
 demo: $(VENV)/.installed
@@ -12,6 +12,10 @@ demo: $(VENV)/.installed
 # ARGS go to pytest: make test ARGS="tests/dialect -x"
 test: $(VENV)/.installed-dev
 	$(BIN)/python -m pytest --numprocesses=auto $(ARGS)
+
+# 20,000 random programs against an exact model. ARGS: make fuzz ARGS="--first 20000 --count 500"
+fuzz: $(VENV)/.installed-dev
+	$(BIN)/python -m tests.fuzz.programs $(ARGS)
 
 lint: $(VENV)/.installed-dev
 	$(BIN)/ruff check .
