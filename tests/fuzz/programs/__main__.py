@@ -1,6 +1,7 @@
 """The long run: `python -m tests.fuzz.programs --help`."""
 
 import argparse
+import faulthandler
 import os
 import sys
 import time
@@ -12,9 +13,13 @@ from tests.fuzz.programs.check import BUILDS, check
 from tests.fuzz.programs.generator import generate
 from tests.fuzz.programs.shrink import shrink
 
+PATIENCE = 1800  # seconds for a batch, after which its process is taken to hang
+
 
 def run_batch(seeds, cpp_every, budget):
     """How many of `seeds` went through g++, and a script for each that failed."""
+    faulthandler.enable()
+    faulthandler.dump_traceback_later(PATIENCE, exit=True)
     programs = {seed: generate(seed) for seed in seeds}
     compiled = [seed for seed in seeds if cpp_every and seed % cpp_every == 0]
     failures = check([programs[seed] for seed in seeds if seed not in compiled], ["simulator"])
@@ -24,6 +29,7 @@ def run_batch(seeds, cpp_every, budget):
         seed = next(seed for seed in seeds if programs[seed] is failure.program)
         builds = budget if failure.target == "simulator" else budget // 10
         scripts.append(f"# seed {seed}\n{shrink(failure, budget=builds).script()}\n")
+    faulthandler.cancel_dump_traceback_later()
     return len(compiled), scripts
 
 
@@ -47,7 +53,7 @@ def main():
                 done, compiled, failed = done + len(batch), compiled + count, failed + len(scripts)
                 print(*scripts, f"# {done} done, {failed} failed", sep="\n", flush=True)
         except BrokenProcessPool:
-            sys.exit(f"a process crashed, at seed {seeds[done]} or soon after")
+            sys.exit(f"a process crashed or hung, at seed {seeds[done]} or soon after")
     print(
         f"Seeds {seeds.start} to {seeds.stop - 1}: {done} programs, {compiled} of them through g++ "
         f"in both forms, {failed} failed. {time.monotonic() - began:.0f} s, "
