@@ -11,7 +11,6 @@ from hcl.dialect.directives import (
     Dataflow,
     Directive,
     Independent,
-    Parallel,
     PingPong,
     Pipeline,
     Storage,
@@ -36,10 +35,6 @@ def _pipeline(directive: Pipeline, loop: Operation, arrays: Mapping[str, str]) -
 
 def _unroll(directive: Unroll, loop: Operation, arrays: Mapping[str, str]) -> str:
     return _options("unroll", factor=directive.factor)
-
-
-def _parallel(directive: Parallel, loop: Operation, arrays: Mapping[str, str]) -> str | None:
-    return None if Unroll.on(loop) or Pipeline.on(loop) else "unroll"
 
 
 def _independent(directive: Independent, loop: Operation, arrays: Mapping[str, str]) -> str | None:
@@ -83,7 +78,6 @@ def _storage(directive: Storage, buffer: Buffer, name: str) -> str | None:
 LOOP_RULES: dict[type[Directive], Callable[[Any, Operation, Mapping[str, str]], str | None]] = {
     Pipeline: _pipeline,
     Unroll: _unroll,
-    Parallel: _parallel,
     Independent: _independent,
     Dataflow: _dataflow,
 }

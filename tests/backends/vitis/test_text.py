@@ -8,7 +8,7 @@ from hcl.backends.vitis.csim.toolchain import Toolchain
 from hcl.backends.vitis.emitter import library, translate
 from hcl.backends.vitis.emitter.identifiers import Identifiers
 from hcl.dialect import ops, storage, views
-from hcl.dialect.directives import Banking, Independent, Parallel, Pipeline, Storage, Unroll
+from hcl.dialect.directives import Banking, Independent, Pipeline, Storage, Unroll
 from hcl.dialect.errors import DTypeWarning, TargetError
 from hcl.dialect.modes import Overflow, Rounding
 from hcl.dialect.ops import Predicate
@@ -87,7 +87,6 @@ def test_a_project_can_name_the_top_and_give_it_an_interface():
     [
         ("loop", Pipeline(), "pipeline II=1"),
         ("loop", Unroll(2), "unroll factor=2"),
-        ("loop", Parallel(), "unroll"),
         ("local", Banking(2), "array_partition variable=L type=complete dim=2"),
         ("local", Storage("uram"), "bind_storage variable=L type=ram_2p impl=uram"),
         ("local", Storage("registers"), "array_partition variable=L type=complete dim=0"),
