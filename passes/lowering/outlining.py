@@ -2,16 +2,21 @@
 
 from __future__ import annotations
 
+from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import ClassVar
 
 from hcl.dialect import views
 from hcl.dialect.directives import Outline
+from hcl.dialect.errors import PassWarning
 from hcl.dialect.module import Module
 from hcl.dialect.names import NameTable
-from hcl.dialect.views import Loop, Operation
+from hcl.dialect.views import Function, Loop, Operation
 from hcl.passes.lowering.base import Pass
 from hcl.passes.lowering.extraction import extract_function
+from hcl.passes.lowering.matching import Mismatch
+from hcl.passes.lowering.unification import unify
 
 
 @dataclass(frozen=True)
@@ -24,17 +29,43 @@ class OutlineStages(Pass):
     name: ClassVar[str] = "outline-stages"
 
     def apply(self, module: Module) -> None:
-        names = NameTable(function.name for function in module.functions)
-        for site, outline in outlined_sites(module):
-            Outline.set_all(site, [])
-            statements = (
-                [site] if site.name == views.STAGE_OP else views.operations(Loop(site).body)
-            )
-            if statements:
-                extract_function(statements, names.claim(outline.function))
+        for function, mismatch in make_functions(module, outlined_sites(module)).items():
+            PassWarning(
+                f"the stages that were to share `{function}` each get a function of their own: "
+                f"after later primitives, {mismatch}",
+                notes=mismatch.notes,
+                hint="apply the same primitives to all of them",
+            ).warn()
 
 
 def outlined_sites(module: Module) -> list[tuple[Operation, Outline]]:
     """The stages and loops that are marked, each before those within it."""
     sites = views.walk(module.op, views.STAGE_OP, *views.FOR_OPS)
     return [(site, outline) for site in sites for outline in Outline.all_on(site)]
+
+
+def make_functions(
+    module: Module, sites: Sequence[tuple[Operation, Outline]]
+) -> dict[str, Mismatch]:
+    """Outline `sites`. Gives the functions that were to be shared and are not, with the reason."""
+    names = NameTable(function.name for function in module.functions)
+    sharers = Counter(outline.unify for _, outline in sites)
+    groups: dict[str, list[tuple[Function, Operation]]] = {}
+    for site, outline in sites:
+        Outline.set_all(site, [])
+        statements = [site] if site.name == views.STAGE_OP else views.operations(Loop(site).body)
+        is_shared = outline.unify is not None and sharers[outline.unify] > 1
+        if statements:
+            made = extract_function(statements, names.claim(outline.function), adopt=not is_shared)
+            if is_shared:
+                groups.setdefault(str(outline.unify), []).append(made)
+
+    failures = {}
+    for name, members in reversed(groups.items()):  # inner ones first, so that calls match
+        members.sort(key=lambda member: member[0].name != name)
+        taken = NameTable(map(views.name_of, views.walk(module.op)))
+        try:
+            unify(members, taken)
+        except Mismatch as mismatch:
+            failures[name] = mismatch.with_traceback(None)
+    return failures

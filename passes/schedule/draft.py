@@ -39,6 +39,11 @@ def names_in(module: Module) -> list[Name]:
     return found + [(_KINDS[op.name], views.name_of(op)) for op in views.walk(module.op, *_KINDS)]
 
 
+def names_within(root: Operation) -> list[Operation]:
+    """The loops, stages and buffers of `root`: the ops whose names are unique in a module."""
+    return views.walk(root, *_KINDS)
+
+
 def listing(names: Iterable[str]) -> str:
     """Names for a hint, cut short if there are many."""
     listed = list(names)
