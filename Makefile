@@ -3,7 +3,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 
-.PHONY: demo test fuzz lint bench wheel-check clean
+.PHONY: demo test fuzz fuzz-schedules lint bench wheel-check clean
 
 # Simulate the example, compare it with NumPy and write its C++ under build/.
 demo: $(VENV)/.installed
@@ -16,6 +16,10 @@ test: $(VENV)/.installed-dev
 # 20,000 random programs against an exact model. ARGS: make fuzz ARGS="--first 20000 --count 500"
 fuzz: $(VENV)/.installed-dev
 	$(BIN)/python -m tests.fuzz.programs $(ARGS)
+
+# 20,000 random primitives against the unscheduled bits. ARGS: make fuzz-schedules ARGS="--seed 7"
+fuzz-schedules: $(VENV)/.installed-dev
+	$(BIN)/python -m tests.fuzz.schedules --steps 20000 $(ARGS)
 
 lint: $(VENV)/.installed-dev
 	$(BIN)/ruff check .

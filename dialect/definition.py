@@ -93,5 +93,6 @@ class Context(ir.Context):  # type: ignore[misc]
         # Types and attributes are uniqued, so each is decoded once. The keys are their hashes:
         # the objects themselves would keep this context alive for ever.
         self.decoded: dict[int, Any] = {}
+        self.pinned: list[ir.Operation] = []  # see `Module.pinned`
         with self, ir.Location.unknown():
             irdl.load_dialects(ir.Module.parse(irdl_source()))

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import io
-from typing import Any
+from typing import Any, cast
 
 from mlir import ir
 
@@ -73,6 +73,13 @@ class Module:
     def clone(self) -> Module:
         """An independent copy in the same context, so constants are shared."""
         return Module(self.op.clone(ip=False).operation)
+
+    def pinned(self) -> Module:
+        """This module, which now lives as long as the process: a user may hold any of its ops."""
+        kept = cast(Context, self.context).pinned
+        if not any(op is self.op for op in kept):
+            kept.append(self.op)
+        return self
 
     def verify(self, after: str) -> None:
         """Have MLIR check the module. `after` names the step that is to blame if it fails."""

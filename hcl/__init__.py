@@ -1,6 +1,6 @@
 """hcl: a Python language for FPGA accelerators. This module lists the public names."""
 
-from hcl import devices, dsl, intrin, operation, platforms, report
+from hcl import devices, dsl, intrin, ir, operation, platforms, report
 from hcl.arrays import asarray, cast_np
 from hcl.backends.host.array import Array
 from hcl.compat.stage import Stage
@@ -75,7 +75,9 @@ from hcl.lang.tensor import Tensor
 from hcl.program import create_schedule, customize, match
 from hcl.report import Report
 from hcl.schedule import Schedule
+from hcl.schedule.custom import Primitive, register_primitive
 from hcl.scheme import Scheme, create_schedule_from_scheme, create_scheme
+from hcl.tools.verify import Verdict, verify
 from hcl.types import (
     Fixed,
     Float,
@@ -120,6 +122,7 @@ __all__ = [
     "MLIRLimitationError",
     "PassWarning",
     "Platform",
+    "Primitive",
     "Report",
     "Schedule",
     "ScheduleError",
@@ -134,6 +137,7 @@ __all__ = [
     "Type",
     "UFixed",
     "UInt",
+    "Verdict",
     "and_",
     "asarray",
     "assert_",
@@ -170,6 +174,7 @@ __all__ = [
     "init",
     "instantiate",
     "intrin",
+    "ir",
     "log",
     "log2",
     "log10",
@@ -190,6 +195,7 @@ __all__ = [
     "print",
     "reduce_axis",
     "reducer",
+    "register_primitive",
     "report",
     "return_",
     "rint",
@@ -203,5 +209,6 @@ __all__ = [
     "tanh",
     "unpack",
     "update",
+    "verify",
     "while_",
 ]

@@ -35,21 +35,21 @@ class Stage(LoopPrimitives, StagePrimitives):
 
 @dataclass(frozen=True)
 class TopFunction:
-    """The function `top`, or an instance's, which prints as MLIR. It keeps its module alive."""
+    """The function `top`, or an instance's, which prints as MLIR. Ops taken from it stay valid."""
 
     module: Module
     name: str = TOP
 
     @property
     def operation(self) -> views.Operation:
-        return self.module.function(self.name).op
+        return self.module.pinned().function(self.name).op
 
     @property
     def arguments(self) -> list[Value]:
-        return self.module.function(self.name).parameters
+        return self.module.pinned().function(self.name).parameters
 
     def __repr__(self) -> str:
-        return str(self.operation.get_asm(use_local_scope=True))
+        return str(self.module.function(self.name).op.get_asm(use_local_scope=True))
 
 
 class Schedule(MemoryPrimitives, GroupPrimitives):

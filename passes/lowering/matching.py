@@ -126,7 +126,9 @@ def _are_like_in_type(a: Operation, b: Operation) -> bool:
             continue
         if not (a.name in _BY_VALUE or (a.name in _BY_AMOUNT and position == 1)):
             return False
-        if isinstance(first, BufferType | Float) or isinstance(second, BufferType | Float):
+        if not (isinstance(first, Type) and isinstance(second, Type)):
+            return False
+        if isinstance(first, Float) or isinstance(second, Float):
             return False
         if first.fracs != second.fracs or {first, second} & {INDEX, BOOL}:
             return False

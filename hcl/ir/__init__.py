@@ -1,0 +1,5 @@
+"""For users' own primitives."""
+
+from hcl.ir import transform
+
+__all__ = ["transform"]

@@ -1,0 +1,1 @@
+"""Tools that run or inspect a schedule."""

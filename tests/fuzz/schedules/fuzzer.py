@@ -1,0 +1,99 @@
+"""Random schedules: each step is refused and changes nothing, or keeps the program's bits."""
+
+import random
+import traceback
+import warnings
+from collections import Counter
+from dataclasses import dataclass, field
+
+import hcl
+from hcl.backends import cpu
+from hcl.dialect import views
+from hcl.tools.reference import Reference
+from hcl.tools.verify import Comparison
+from tests.fuzz.schedules.corpus import CORPUS, schedule_of
+from tests.fuzz.schedules.moves import AMONG_STAGES, FAVOURED, MOVES, Chooser
+
+STEPS_PER_EPISODE = 12
+MOST_OPERATIONS = 1500  # an episode ends once its program is this large
+
+
+@dataclass
+class Tally:
+    tried: Counter = field(default_factory=Counter)
+    accepted: Counter = field(default_factory=Counter)
+    runs: Counter = field(default_factory=Counter)  # by target
+    failures: list = field(default_factory=list)
+
+    def __str__(self):
+        rows = [f"{name:16}{self.accepted[name]:6} of {self.tried[name]}" for name in MOVES]
+        total = f"{'accepted':16}{self.accepted.total():6} of {self.tried.total()}"
+        runs = ", ".join(f"{count} {target}" for target, count in self.runs.items())
+        return "\n".join([*rows, total, f"compared: {runs}", f"failures: {len(self.failures)}"])
+
+
+def _weights(s):
+    """The primitives that need proof come more often, where the kernel has stages for them."""
+    has_stages = len(views.walk(s.module.op, views.STAGE_OP)) > 1
+    return [
+        FAVOURED.get(name, 1) if has_stages or name not in AMONG_STAGES else 0.1 for name in MOVES
+    ]
+
+
+class Fuzzer:
+    """Every accepted step runs in the untuned simulator. An episode's last schedule also runs in
+    the tuned one and in C simulation, in one episode of `tuned` and one of `csim`."""
+
+    def __init__(self, seed, tuned=2, csim=16):
+        self.seed, self.every = seed, {"tuned": tuned, "csim": csim}
+        self.tally = Tally()
+        self.kernels = {}
+
+    def episode(self, number):
+        """One series of steps on one kernel, which only the seed and `number` decide."""
+        rng = random.Random(f"{self.seed}:{number}")
+        name = list(CORPUS)[number % len(CORPUS)]
+        s = self._kernel(name)[0].copy()
+        move = None
+        try:
+            with warnings.catch_warnings():
+                warnings.simplefilter("ignore", hcl.PassWarning)
+                for move in rng.choices(list(MOVES), _weights(s), k=STEPS_PER_EPISODE):
+                    if len(views.walk(s.module.op)) < MOST_OPERATIONS and self._step(s, move, rng):
+                        self._compare(name, s, "untuned")
+                for target, every in self.every.items():
+                    if every and rng.randrange(every) == 0:
+                        self._compare(name, s, target)
+        except Exception:
+            self.tally.failures.append(
+                f"--seed {self.seed} --episode {number}, on {name}, at {move}:\n"
+                f"{s.history}\n{s}\n{traceback.format_exc()}"
+            )
+
+    def _kernel(self, name):
+        if name not in self.kernels:
+            s = schedule_of(name)
+            reference = Reference(s.module)
+            self.kernels[name] = s, reference.signature, reference.sampled(self.seed)
+        return self.kernels[name]
+
+    def _step(self, s, move, rng):
+        before = str(s.module), s.history
+        self.tally.tried[move] += 1
+        try:
+            MOVES[move](Chooser(s, rng))
+        except hcl.HCLError:
+            assert (str(s.module), s.history) == before, "a refusal changed the schedule"
+            return False
+        self.tally.accepted[move] += 1
+        return True
+
+    def _compare(self, name, s, target):
+        _, signature, outcomes = self._kernel(name)
+        if target == "untuned":
+            function = cpu.compile_module(hcl.lower(s, integer=True), tune=False)
+        else:
+            function = hcl.build(s, "csim" if target == "csim" else None)
+        self.tally.runs[target] += 1
+        verdict = Comparison(signature, s.module, function).of(outcomes)
+        assert verdict, f"{target}: {verdict}"
