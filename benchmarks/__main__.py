@@ -7,7 +7,7 @@ import tempfile
 from fnmatch import fnmatch
 from pathlib import Path
 
-from benchmarks import measure, primitives, report
+from benchmarks import measure, primitives, report, stages
 from benchmarks.cases import KERNELS, all_cases
 from benchmarks.versions import VERSIONS
 
@@ -43,10 +43,11 @@ def run(options):
     if chosen("overheads"):  # first, while nothing is warm
         print(f"Tracing, scheduling and building the example: {measure.example_build():.3f} s")
         print(f"One call of a tiny kernel: {1e6 * measure.tiny_call(options.rounds):.2f} us")
-        for stages in (1, 100):
-            costs = primitives.primitive_times(stages, options.rounds).items()
-            listed = ", ".join(f"{name} {1e3 * seconds:.0f}" for name, seconds in costs)
-            print(f"Milliseconds of a primitive in a {stages}-stage design: {listed}")
+        for count in (2, 100):
+            costs = primitives.primitive_times(count, options.rounds)
+            costs |= stages.stage_times(count, options.rounds)
+            listed = ", ".join(f"{name} {1e3 * seconds:.0f}" for name, seconds in costs.items())
+            print(f"Milliseconds of a primitive in a {count}-stage design: {listed}")
     results = []
     for case in all_cases(options.seed):
         if chosen(case.name):
