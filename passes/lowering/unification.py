@@ -32,7 +32,7 @@ def unify(members: Sequence[tuple[Function, Operation]], names: NameTable) -> No
     """
     functions, calls = [function for function, _ in members], [call for _, call in members]
     found = match(functions)
-    shapes, grown = _shapes(calls)
+    shapes, grown = _shapes(functions, calls)
     for position, shape in shapes.items():
         tensor = Buffer(functions[0].parameters[position])
         for user in views.users(tensor.value):
@@ -51,7 +51,9 @@ def unify(members: Sequence[tuple[Function, Operation]], names: NameTable) -> No
         rewrite.erase(function.op)
 
 
-def _shapes(calls: Sequence[Operation]) -> tuple[dict[int, Shape], dict[Value, Shape]]:
+def _shapes(
+    functions: Sequence[Function], calls: Sequence[Operation]
+) -> tuple[dict[int, Shape], dict[Value, Shape]]:
     """A shape for each buffer parameter that holds all its arguments, and the locals that grow."""
     slots = {
         position: [Buffer(call.operands[position]) for call in calls]
@@ -68,9 +70,13 @@ def _shapes(calls: Sequence[Operation]) -> tuple[dict[int, Shape], dict[Value, S
             grown[buffer.value] = _hull([shapes[position] for position in places])
             shapes |= dict.fromkeys(places, grown[buffer.value])
     for position, buffers in slots.items():
-        for buffer, call in zip(buffers, calls, strict=True):
+        for buffer, function, call in zip(buffers, functions, calls, strict=True):
             if buffer.shape != shapes[position]:
-                _require_indifferent(buffer, call)
+                # Only the call knows the range of an index parameter, but proofs there cost more.
+                if any(views.owner(v).name in views.FOR_OPS for v in call.operands):
+                    _require_indifferent(buffer, call)
+                else:
+                    _require_indifferent(Buffer(function.parameters[position]), function.op)
     return shapes, grown
 
 
@@ -86,9 +92,9 @@ def _can_grow(buffer: Buffer, calls: Sequence[Operation]) -> bool:
     )
 
 
-def _require_indifferent(buffer: Buffer, call: Operation) -> None:
-    """Refuse unless `call` does the same with a larger copy of `buffer`."""
-    nest = Nest.of(call)
+def _require_indifferent(buffer: Buffer, user: Operation) -> None:
+    """Refuse unless a call or a function does the same with a larger copy of `buffer`."""
+    nest = Nest.of(user)
     for access in nest.accesses:
         if access.buffer == buffer and unproved_dimensions(access):
             raise Mismatch(f"`{buffer.name}` has another shape, and may be overrun", access.op)

@@ -17,10 +17,19 @@ MOVES = {
     "inline": lambda c: c.neighbour().inline(),
     "outline": lambda c: c.stage.outline(c.one(None, c.loop())),
     "outline group": lambda c: c.s.outline([c.neighbour(), c.stage]),
-    "outline unify": lambda c: c.s.outline(c.neighbour(), c.stage, unify=True),
+    "outline unify": lambda c: c.s.outline(*c.alike(), unify=True),
     "reuse_at": lambda c: c.s.reuse_at(c.used("hcl.load"), c.stage, c.loop()),
 }
-FAVOURED = {"compute_at": 6, "reuse_at": 4, "reorder": 3, "buffer_at": 3, "split": 2, "fuse": 2}
+FAVOURED = {
+    "compute_at": 6,
+    "inline": 2,
+    "outline unify": 2,
+    "reuse_at": 4,
+    "reorder": 3,
+    "buffer_at": 3,
+    "split": 2,
+    "fuse": 2,
+}
 AMONG_STAGES = {"compute_at", "inline", "outline group", "outline unify", "replace"}
 
 
@@ -63,6 +72,17 @@ class Chooser:
         others = [name for name in self.stages if name != self.stage.name] or self.stages
         before = self.stages[self.stages.index(self.stage.name) - 1]
         return self.s[self.one(before, self.rng.choice(others))]
+
+    def alike(self):
+        """Two stages or more, which have the same ops if any do."""
+        kinds = {}
+        for name in self.stages:
+            kind = tuple(op.name for op in views.walk(self.draft.stage(name)))
+            kinds.setdefault(kind, []).append(name)
+        groups = [names for names in kinds.values() if len(names) > 1]
+        if not groups:
+            return self.neighbour(), self.stage
+        return self.shuffled(self.rng.choice(groups))[: self.one(2, 3)]
 
     def used(self, *accesses):
         """A tensor that the stage loads or stores."""
