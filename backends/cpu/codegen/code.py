@@ -98,6 +98,11 @@ class Unit:
 
     functions: dict[str, str] = field(default_factory=dict)
 
+    def rolled_loop(self) -> str:
+        name = f"!{len(self.functions)}"
+        self.functions[name] = f'{name} = distinct !{{{name}, !{{!"llvm.loop.unroll.disable"}}}}'
+        return name
+
     def __str__(self) -> str:
         return "\n".join(self.functions.values())
 
@@ -171,8 +176,10 @@ class Code:
         self.jump(after, after)
 
     @contextmanager
-    def counting(self, start: Held, end: Held, step: int = 1) -> Iterator[Held]:
-        """A loop whose counter this yields."""
+    def counting(
+        self, start: Held, end: Held, step: int = 1, *, rolled: bool = False
+    ) -> Iterator[Held]:
+        """A loop whose counter this yields. If it is `rolled`, LLVM does not unroll it."""
         head, latch, after = self.label(), self.label(), self.label()
         counter, following, before = self.fresh(I64), self.fresh(I64), self.block
         self.branch(self.compare(Predicate.LT, start, end), head, after)
@@ -186,7 +193,8 @@ class Code:
             self.do(f"{following.text} = add {counter}, {step}")
             left = self.binary("sub", end, counter).read_as(signed=False)
             again = self.compare(Predicate.GT, left, step)
-        self.leave(f"br {again}, label %{head}, label %{after}", after)
+        hint = f", !llvm.loop {self.unit.rolled_loop()}" if rolled else ""
+        self.leave(f"br {again}, label %{head}, label %{after}{hint}", after)
 
     def merge(self, arrivals: Sequence[tuple[Held, str]]) -> Held:
         """The value that came with the block from which this one was entered."""
@@ -206,10 +214,17 @@ class Code:
         first = self.let(form, f"insertelement {form} poison, {value}, i64 0")
         return self.shuffle(first, [0] * lanes)
 
-    def shuffle(self, value: Held, lanes: Sequence[int]) -> Held:
-        order = vector(lanes, I32)
-        form = value.form.across(len(lanes))
-        return self.let(form, f"shufflevector {value}, {value.form} poison, {order}")
+    def shuffle(self, value: Held, lanes: Sequence[int], after: Held | None = None) -> Held:
+        """The given lanes of `value`, which `after` continues."""
+        second, form = after or Held("poison", value.form), value.form.across(len(lanes))
+        return self.let(form, f"shufflevector {value}, {second}, {vector(lanes, I32)}")
+
+    def joined(self, parts: Sequence[Held]) -> Held:
+        """Vectors of one form, end to end. Their number is a power of two."""
+        if len(parts) == 1:
+            return parts[0]
+        low, high = self.joined(parts[: len(parts) // 2]), self.joined(parts[len(parts) // 2 :])
+        return self.shuffle(low, range(2 * low.form.lanes), high)
 
     def alike(self, *values: Held) -> list[Held]:
         lanes = max(value.form.lanes for value in values)

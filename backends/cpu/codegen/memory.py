@@ -9,10 +9,10 @@ import math
 from collections.abc import Callable
 from functools import partial, reduce
 
-from hcl.backends.cpu.codegen.code import BIT, I64, POINTER, Form, Held, alignment, constant, vector
+from hcl.backends.cpu.codegen.code import I64, POINTER, Form, Held, alignment, constant, vector
 from hcl.backends.cpu.codegen.context import Slot, slot
 from hcl.backends.cpu.codegen.layout import REGISTER_BYTES, STACK_BUFFER_BYTES, STACK_BYTES
-from hcl.backends.cpu.codegen.plan import needs_check
+from hcl.backends.cpu.codegen.plan import may_overrun, needs_check
 from hcl.backends.cpu.codegen.scope import Scope
 from hcl.dialect.affine import Affine, Variable
 from hcl.dialect.ops import Predicate
@@ -77,7 +77,7 @@ def _literal(scope: Scope, buffer: Buffer) -> Held:
 
 def load(scope: Scope, op: Operation) -> None:
     access, plan = Access(op), scope.plan
-    address, step = _address(scope, access)
+    address, step = address_of(scope, access)
     form = plan.element(access.buffer)
     if step == 0:
         value = scope.code.load(address, form)
@@ -89,17 +89,21 @@ def load(scope: Scope, op: Operation) -> None:
 
 
 def _load_lanes(scope: Scope, access: Access, address: Held, step: int | None, form: Form) -> Held:
-    assert scope.lanes is not None
-    code, count, mask = scope.code, scope.lanes.count, scope.lanes.mask
-    if step == 1 and mask is None:
+    lanes, code = scope.lanes, scope.code
+    assert lanes is not None
+    is_private, count = access.buffer.value in lanes.private, lanes.count
+    is_safe = lanes.mask is None or not may_overrun(access, scope.plan.ranges)
+    if step == 1 and (is_private or (is_safe and lanes.used == count)):
         return code.load(address, form.across(count))
-    if step is not None and abs(step) <= MAX_SHUFFLED_STRIDE and mask is None:
-        reach = abs(step) * (count - 1)
-        back = reach if step < 0 else 0
-        run = code.load(code.offset(address, -back, form.bits // 8), form.across(reach + 1))
-        return code.shuffle(run, [back + step * lane for lane in range(count)])
+    if step not in (1, None) and abs(step) <= MAX_SHUFFLED_STRIDE and is_safe:
+        last = lanes.used - 1
+        back = -step * last if step < 0 else 0
+        start = code.offset(address, -back, form.bits // 8)
+        run = code.load(start, form.across(abs(step) * last + 1))
+        return code.shuffle(run, [back + step * min(lane, last) for lane in range(count)])
     # An idle lane gets a value within the range, so that what is known of later ops still holds.
-    idle = 0 if form.kind == "float" else scope.plan.ranges.of(access.value).low
+    span = None if form.kind == "float" else scope.plan.ranges.of(access.value)
+    idle = 0 if span is None or 0 in span else span.low
     form = form.across(count)
     place, suffix, where = _masked(scope, address, step, form)
     name = f"llvm.masked.{'load' if step == 1 else 'gather'}.{suffix}"
@@ -109,13 +113,15 @@ def _load_lanes(scope: Scope, access: Access, address: Held, step: int | None, f
 def store(scope: Scope, op: Operation) -> None:
     code, access, lanes = scope.code, Access(op), scope.lanes
     value = code.resize(scope.get(access.value), scope.plan.element(access.buffer))
-    address, step = _address(scope, access)
+    address, step = address_of(scope, access)
     value = code.spread(value, scope.width)
-    if lanes is None or (step == 1 and lanes.mask is None):
-        code.store(value, address)
-    elif step == 1 and lanes.mask and access.buffer.value in lanes.private:
+    if lanes and step == 1 and access.buffer.value in lanes.private:
         # Unlike a masked store, this lets the buffer live in registers.
-        code.store(code.select(lanes.mask, value, code.load(address, value.form)), address)
+        if lanes.mask:
+            value = code.select(lanes.mask, value, code.load(address, value.form))
+        code.store(value, address)
+    elif lanes is None or (step == 1 and lanes.mask is None and lanes.used == lanes.count):
+        code.store(value, address)
     else:
         place, suffix, where = _masked(scope, address, step, value.form)
         name = f"llvm.masked.{'store' if step == 1 else 'scatter'}.{suffix}"
@@ -128,12 +134,11 @@ def _masked(scope: Scope, address: Held, step: int | None, form: Form) -> tuple[
     if step not in (1, None):
         steps = vector([step * lane for lane in range(form.lanes)], I64)
         address = scope.code.offset(address, steps, form.bits // 8)
-    mask = scope.lanes.mask or scope.code.spread(constant(1, BIT), form.lanes)
     place = f"{address.form} align {alignment(form)} {address.text}"
-    return place, f"{form.suffix}.{address.form.suffix}", mask
+    return place, f"{form.suffix}.{address.form.suffix}", scope.lanes.mask or scope.lanes.live
 
 
-def _address(scope: Scope, access: Access) -> tuple[Held, int | None]:
+def address_of(scope: Scope, access: Access) -> tuple[Held, int | None]:
     """The address in the first lane and the stride; or the address in each lane, and None."""
     code, lanes, flat = scope.code, scope.lanes, flat_index(access)
     base, size = scope.get(access.buffer.value), scope.plan.element(access.buffer).bits // 8

@@ -11,7 +11,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from functools import reduce
 
-from hcl.backends.cpu.codegen import conversions, floats, wide
+from hcl.backends.cpu.codegen import conversions, floats, products, wide
 from hcl.backends.cpu.codegen.code import (
     BIT,
     DOUBLE,
@@ -107,7 +107,8 @@ def _modular(step: _Step) -> Held:
 
 
 def _multiply(step: _Step) -> Held:
-    return wide.multiply(step.code, *step.operands_as(step.form))
+    narrow = products.narrow_product(step.scope, step.op)
+    return narrow or wide.multiply(step.code, *step.operands_as(step.form))
 
 
 def _negate(step: _Step) -> Held:
@@ -135,6 +136,10 @@ def _divide(step: _Step) -> Held:
 
 def _shift(step: _Step) -> Held:
     code, (value, amount) = step.code, step.operands
+    if step.op.result in step.scope.plan.halved:
+        product = views.owner(step.op.operands[0])
+        if halves := products.shifted_product(step.scope, product, step.span(1).low):
+            return halves
     form = step.form if step.row is ops.SHL else step.scope.plan.form(step.op.operands[0])
     value = code.resize(value, form)
     last, span = value.form.bits - 1, step.span(1)

@@ -22,6 +22,12 @@ IN_BOUNDS = "hcl.cpu.in_bounds"
 LANES = "hcl.cpu.lanes"
 """On a loop from 0 to a constant, whose iterations are the lanes of a vector."""
 
+TRANSPOSES = "hcl.cpu.transposes"
+"""On a loop from 0 within a vector, which only copies a run of elements to or from a local."""
+
+ROLLED = "hcl.cpu.rolled"
+"""On a loop whose body fills the registers already, so that unrolling would spill them."""
+
 THREADED = "hcl.cpu.threaded"
 """On a loop whose iterations are shared out among threads."""
 
@@ -35,6 +41,12 @@ class Plan:
     """The values of which only so many low bits are read. Their other bits may be wrong."""
     unwrapped: dict[Value, Form] = field(default_factory=dict)
     """The local buffers whose elements are wrapped when they are loaded, not when stored."""
+    widened: dict[Value, Form] = field(default_factory=dict)
+    """The variables that are held in a wider form than their type needs."""
+    halved: set[Value] = field(default_factory=set)
+    """The shifted products that are made of the two 16-bit halves of the product."""
+    x86_bits: int = 0
+    """The bits of a vector register, if x86's own multiplications may be used."""
 
     def form(self, value: Value) -> Form:
         return self.forms.get(value) or Form.of(views.type_of(value))
@@ -45,12 +57,20 @@ class Plan:
         if isinstance(dtype, Float):
             return Form.of(dtype)
         stored = integer(8 * storage.element_bytes(dtype), dtype.signed)
-        return self.unwrapped.get(buffer.value, stored)
+        return self.unwrapped.get(buffer.value) or self.widened.get(buffer.value, stored)
+
+
+def padded(lanes: int) -> int:
+    """The length of the vector that holds `lanes` lanes: LLVM takes any other apart."""
+    return 1 << (lanes - 1).bit_length()
 
 
 def needs_check(access: Access, ranges: Ranges) -> list[int]:
     """The dimensions whose subscripts must be checked as the kernel runs."""
-    if IN_BOUNDS in access.op.attributes:
-        return []
+    return [] if IN_BOUNDS in access.op.attributes else may_overrun(access, ranges)
+
+
+def may_overrun(access: Access, ranges: Ranges) -> list[int]:
+    """The dimensions whose subscripts could leave the buffer, were it not for guards."""
     pairs = enumerate(zip(access.indices, access.buffer.shape, strict=True))
     return [at for at, (i, extent) in pairs if not ranges.span(i).within(Interval(0, extent - 1))]

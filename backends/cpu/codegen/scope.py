@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 
 from hcl.backends.cpu.codegen import sites
 from hcl.backends.cpu.codegen.code import (
+    BIT,
     I32,
     I64,
     POINTER,
@@ -16,10 +17,11 @@ from hcl.backends.cpu.codegen.code import (
     constant,
     integer,
     native_bits,
+    vector,
 )
 from hcl.backends.cpu.codegen.context import CONTEXT, DONE, Slot, slot
 from hcl.backends.cpu.codegen.layout import Layout, size_of
-from hcl.backends.cpu.codegen.plan import Plan
+from hcl.backends.cpu.codegen.plan import Plan, padded
 from hcl.backends.cpu.codegen.sites import Printing, Site
 from hcl.backends.cpu.codegen.work import Work
 from hcl.dialect import ops, views
@@ -52,9 +54,18 @@ class Lanes:
     """The loop whose iterations are being written as the lanes of a vector."""
 
     counter: Value
-    count: int
-    mask: Held | None = None  # the lanes that get here, unless all do
+    used: int
+    mask: Held | None = None  # the lanes that get here, within a branch
     private: set[Value] = field(default_factory=set)  # the buffers that each lane has its own of
+
+    @property
+    def count(self) -> int:
+        """The lanes after the `used` ones are idle. They touch only their own buffers."""
+        return padded(self.used)
+
+    @property
+    def live(self) -> Held:
+        return vector([lane < self.used for lane in range(self.count)], BIT)
 
 
 class Scope:

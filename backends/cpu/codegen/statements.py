@@ -7,17 +7,18 @@ from functools import partial, reduce
 
 from mlir import ir
 
-from hcl.backends.cpu.codegen import memory, numbers, sharing, sites
+from hcl.backends.cpu.codegen import memory, numbers, sharing, sites, transposing
 from hcl.backends.cpu.codegen.code import BIT, I64, POINTER, Form, Held, constant, vector
 from hcl.backends.cpu.codegen.context import CONTEXT, INTERRUPTED, POLL_WORK
-from hcl.backends.cpu.codegen.plan import LANES, THREADED
+from hcl.backends.cpu.codegen.plan import LANES, ROLLED, THREADED, TRANSPOSES, may_overrun
 from hcl.backends.cpu.codegen.scope import Lanes, Scope
 from hcl.dialect import ops, views
 from hcl.dialect.module import TOP
 from hcl.dialect.ops import Failure, Predicate
-from hcl.dialect.views import Loop, Operation
+from hcl.dialect.views import Access, Loop, Operation
 
 _OUTLINED_WORK = 4096  # a call costs nothing beside this
+_UNBRANCHED_OPS = 40
 
 
 def block(scope: Scope, source: ir.Block) -> None:
@@ -60,6 +61,8 @@ def _for(scope: Scope, op: Operation) -> None:
     if LANES in op.attributes:
         _vector(scope, loop)
         return
+    if TRANSPOSES in op.attributes and transposing.copy_rows(scope, loop):
+        return
     start = reduce(partial(code.extreme, "max"), map(scope.index, loop.lower))
     end = reduce(partial(code.extreme, "min"), map(scope.index, loop.upper))
     (_shared if THREADED in op.attributes else _range)(scope, loop, start, end)
@@ -69,7 +72,7 @@ def _vector(scope: Scope, loop: Loop) -> None:
     count = loop.trip_count
     assert count is not None and scope.lanes is None
     scope.lanes = Lanes(loop.counter, count)
-    scope.values[loop.counter] = vector(range(count), I64)
+    scope.values[loop.counter] = vector([min(n, count - 1) for n in range(scope.width)], I64)
     block(scope, loop.body)
     scope.lanes = None
 
@@ -111,7 +114,7 @@ def _range(scope: Scope, loop: Loop, start: Held, end: Held) -> None:
 
 
 def _rounds(scope: Scope, loop: Loop, start: Held, end: Held, cost: int = 0) -> None:
-    with scope.code.counting(start, end) as counter:
+    with scope.code.counting(start, end, rolled=ROLLED in loop.op.attributes) as counter:
         scope.values[loop.counter] = counter
         if cost:
             scope.spend(cost)
@@ -138,10 +141,16 @@ def _if(scope: Scope, op: Operation) -> None:
     forms = [scope.plan.form(result) for result in op.results]
     otherwise, after = code.label(), code.label()
     code.branch(condition, code.label(), otherwise if len(sides) > 1 else after)
-    arrivals = []
-    for side, following in zip(sides, [otherwise, after][-len(sides) :], strict=True):
+    ends, yields = [code.label() for _ in sides], []
+    for side, end, following in zip(sides, ends, [otherwise, ends[0]][-len(sides) :], strict=True):
         block(scope, side)
-        arrivals.append((yielded(scope, side, forms), code.block))
+        yields.append(yielded(scope, side, forms))
+        code.jump(end, following)
+    # Only now is it known which results differ between lanes.
+    widths = [max(value.form.lanes for value in values) for values in zip(*yields, strict=True)]
+    arrivals = []
+    for values, end, following in zip(yields, ends, [*ends[1:], after], strict=True):
+        arrivals.append((list(map(code.spread, values, widths)), end))
         code.jump(after, following)
     for at, result in enumerate(op.results):
         scope.values[result] = code.merge([(values[at], label) for values, label in arrivals])
@@ -155,7 +164,11 @@ def _masked_if(scope: Scope, op: Operation, condition: Held) -> None:
     outer, results = lanes.mask, []
     for side, taken in zip(views.blocks(op), (0, 1), strict=False):
         mask = code.binary("xor", condition, taken)
-        lanes.mask = mask = mask if outer is None else code.binary("and", outer, mask)
+        lanes.mask = mask = code.binary("and", outer or lanes.live, mask)
+        if _is_cheap_and_harmless(scope, side):
+            block(scope, side)
+            results.append(yielded(scope, side, forms))
+            continue
         busy = code.call(f"llvm.vector.reduce.or.{mask.form.suffix}", BIT, [mask])
         skipped = code.block
         with code.when(busy):
@@ -169,11 +182,21 @@ def _masked_if(scope: Scope, op: Operation, condition: Held) -> None:
         scope.values[result] = code.select(condition, *sides)
 
 
+def _is_cheap_and_harmless(scope: Scope, side: ir.Block) -> bool:
+    """Whether `side` may as well run when no lane takes it."""
+    within = [each for op in views.operations(side) for each in views.walk(op)]
+    accesses = (Access(op) for op in within if op.name in (ops.LOAD.name, ops.STORE.name))
+    return (
+        len(within) <= _UNBRANCHED_OPS
+        and not any(op.name in views.FOR_OPS for op in within)
+        and not any(may_overrun(access, scope.plan.ranges) for access in accesses)
+    )
+
+
 def yielded(scope: Scope, source: ir.Block, forms: Sequence[Form]) -> list[Held]:
     """What the terminator of `source` passes on."""
     pairs = zip(views.terminator(source).operands, forms, strict=True)
-    values = (scope.code.resize(scope.get(value), form) for value, form in pairs)
-    return [scope.code.spread(value, scope.width) for value in values]
+    return [scope.code.resize(scope.get(value), form) for value, form in pairs]
 
 
 def declared_form(value: ir.Value) -> Form:

@@ -21,7 +21,7 @@ class Tuning:
 
     @cached_property
     def plan(self) -> Plan:
-        return plan_widths(self.module)
+        return plan_widths(self.module, self.processor)
 
     def rewritten(self, by: str) -> None:
         """A step that adds or erases ops ends with this, for the plan holds their values."""

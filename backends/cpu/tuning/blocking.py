@@ -4,19 +4,20 @@ from __future__ import annotations
 
 import math
 from functools import partial
+from itertools import permutations
 
 from mlir import ir
 
-from hcl.backends.cpu.codegen.plan import LANES
+from hcl.backends.cpu.codegen.plan import LANES, ROLLED, padded
 from hcl.backends.cpu.jit import Processor
 from hcl.backends.cpu.tuning.base import Tuning
 from hcl.backends.cpu.tuning.lanes import LaneView
-from hcl.backends.cpu.tuning.loops import can_cut, cut, is_free, loops_within
+from hcl.backends.cpu.tuning.loops import can_cut, in_groups, is_free
 from hcl.dialect import ops, views
 from hcl.dialect.affine import Affine, variables_of
 from hcl.dialect.builder import Builder
-from hcl.dialect.rewrite import Copier
-from hcl.dialect.views import Access, Loop
+from hcl.dialect.rewrite import Copier, erase
+from hcl.dialect.views import Access, Loop, Operation
 
 _MAX_ROWS = 8
 _MAX_OPS = 800  # in the loop, after it has been unrolled
@@ -24,50 +25,73 @@ _MIN_ROUNDS = 20_000  # of the sums; fewer do not repay the time to compile
 
 
 def block_registers(tuning: Tuning) -> None:
-    """Unroll a free loop around a vector of sums, and jam the copies into one set of loops."""
-    choices = (_choose(nest, tuning) for nest in loops_within(tuning.module.op))
-    if chosen := [choice for choice in choices if choice is not None]:
-        for loop, rows in chosen:
-            cut(loop, rows, partial(_write_rows, loop))
+    """Unroll a free loop around a vector's sums, and jam the copies into one set of loops."""
+    chosen: dict[Loop, int] = {}
+    for op in views.walk(tuning.module.op, *views.FOR_OPS):
+        if LANES in op.attributes and (choice := _choose(Loop(op), tuning)):
+            loop, rows = choice
+            if not any(_are_nested(loop, other) for other in chosen):
+                chosen[loop] = rows
+    for loop, rows in list(chosen.items()):
+        builder = Builder.before(loop.op)
+        in_groups(builder, loop, rows, partial(_write_rows, builder, loop))
+        erase(loop.op)
+    if chosen:
         tuning.rewritten(by="block_registers")
 
 
-def _choose(nest: Loop, tuning: Tuning) -> tuple[Loop, int] | None:
-    """The loop around the first vector of `nest` in which most of its loads are invariant."""
-    vectors = (op for op in views.walk(nest.op, *views.FOR_OPS) if LANES in op.attributes)
-    if (vector := next(vectors, None)) is None:
+def _are_nested(one: Loop, other: Loop) -> bool:
+    return any(a.op == b.op or a.op in views.ancestors(b.op) for a, b in permutations((one, other)))
+
+
+def _choose(vector: Loop, tuning: Tuning) -> tuple[Loop, int] | None:
+    """The loop around the busiest sum of `vector` in which most of its loads are invariant."""
+    view, ranges = LaneView(vector, tuning.plan), tuning.plan.ranges
+
+    def rounds(op: Operation) -> int:
+        return math.prod(ranges.trips(loop).high for loop in _loops_around(op))
+
+    stores = [op for op in view.ops if op.name == ops.STORE.name and view.loops_around(op)]
+    if not stores or rounds(busiest := max(stores, key=rounds)) < _MIN_ROUNDS:
         return None
-    view = LaneView(Loop(vector), tuning.plan)
-    sums = [Loop(op) for op in view.ops if op.name in views.FOR_OPS]
-    around = [Loop(op) for op in views.ancestors(vector) if op.name in views.FOR_OPS]
-    rounds = math.prod(tuning.plan.ranges.trips(loop).high for loop in around + sums)
-    if not sums or not view.private or rounds < _MIN_ROUNDS:
+    total = Access(busiest).buffer
+    if total not in view.private:
         return None
-    loads = [Access(op) for op in views.walk(sums[0].op, ops.LOAD.name) if view.varies(op)]
-    subscripts = [variables_of(load.indices) for load in loads if load.buffer not in view.private]
+    around = _loops_around(views.owner(total.value))
+    loads = [Access(op) for op in views.walk(view.loops_around(busiest)[0].op, ops.LOAD.name)]
 
     def shared(loop: Loop) -> int:
-        return sum(loop.counter not in variables for variables in subscripts)
+        return sum(
+            view.varies(load.op)
+            and loop.counter not in variables_of(load.indices)
+            and loop not in _loops_around(views.owner(load.buffer.value))
+            for load in loads
+        )
 
     for loop in sorted(filter(shared, around), key=shared, reverse=True):
         trips = loop.trip_count or 0
-        most = min(_room(view, tuning.processor), _MAX_OPS // len(views.walk(loop.op)), trips)
-        if most > 1 and can_cut(loop) and is_free(loop, tuning):
+        most = min(_room(view, loop, tuning.processor), _MAX_OPS // len(views.walk(loop.op)), trips)
+        if most > 1 and loop != vector and can_cut(loop) and is_free(loop, tuning):
             return loop, next((n for n in range(most, most // 2, -1) if trips % n == 0), most)
     return None
 
 
-def _room(view: LaneView, processor: Processor) -> int:
-    """How many copies of the accumulators fit in half of the registers."""
-    lanes, bits = view.loop.trip_count or 1, processor.vector_bits
+def _loops_around(op: Operation) -> list[Loop]:
+    return [Loop(each) for each in views.ancestors(op) if each.name in views.FOR_OPS]
+
+
+def _room(view: LaneView, loop: Loop, processor: Processor) -> int:
+    """How many copies of the accumulators within `loop` fit in half of the registers."""
+    lanes, bits = padded(view.loop.trip_count or 1), processor.vector_bits
     registers = sum(
         math.prod(buffer.shape) * math.ceil(lanes * view.plan.element(buffer).bits / bits)
         for buffer in view.private
+        if loop.op in views.ancestors(views.owner(buffer.value))
     )
     return min(processor.vector_registers // 2 // max(registers, 1), _MAX_ROWS)
 
 
-def _write_rows(loop: Loop, builder: Builder, first: Affine, count: int) -> None:
+def _write_rows(builder: Builder, loop: Loop, first: Affine, count: int) -> None:
     _jam(builder, loop.body, [Copier(builder, {loop.counter: first + row}) for row in range(count)])
 
 
@@ -77,7 +101,8 @@ def _jam(builder: Builder, source: ir.Block, rows: list[Copier]) -> None:
         if op.name == views.STAGE_OP:
             _jam(builder, views.blocks(op)[0], rows)
         elif op.name in views.FOR_OPS and (bounds := _common_bounds(Loop(op), rows)):
-            copy = builder.loop(Loop(op).name, *bounds, views.hcl_attributes(op))
+            attributes = {**views.hcl_attributes(op), ROLLED: len(rows) > 1 or None}
+            copy = builder.loop(Loop(op).name, *bounds, attributes)
             for row in rows:
                 row.bind(Loop(op).counter, copy.counter)
             with builder.inside(copy.body):

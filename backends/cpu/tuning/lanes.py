@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from functools import cached_property
+from itertools import takewhile
 
 from hcl.backends.cpu.codegen import memory
 from hcl.backends.cpu.codegen.floats import EXACT_FUNCTIONS
@@ -13,6 +14,9 @@ from hcl.dialect.affine import variables_of
 from hcl.dialect.encoding import Value
 from hcl.dialect.types import INDEX, Float
 from hcl.dialect.views import Access, Buffer, Loop, Operation
+
+GATHER = 4
+"""The cost of loading or storing one lane by itself."""
 
 _MAX_OPS = 2000  # the time to compile grows with the copies that are made of these
 _MAX_PRIVATE_BYTES = 1 << 16  # in each lane
@@ -27,19 +31,42 @@ class LaneView:
         self.loop = loop
         self.plan = plan
         self.ops = views.walk(loop.op)[1:]
+        self._strides: dict[Access, int | None] = {}
 
     @cached_property
     def varying(self) -> set[Value]:
         """The values that may differ between lanes, and the buffers that each lane owns."""
         found = {self.loop.counter}
         for op in self.ops:
-            if op.name in (ops.ALLOC.name, views.IF_OP) or not found.isdisjoint(op.operands):
-                found.update(op.results)
+            if op.name == ops.ALLOC.name or not found.isdisjoint(op.operands):
+                found.update(op.parent.results if op.name == "scf.yield" else op.results)
         return found
 
     @cached_property
     def private(self) -> list[Buffer]:
         return [Buffer(op.result) for op in self.ops if op.name == ops.ALLOC.name]
+
+    @cached_property
+    def shared(self) -> dict[Buffer, list[Access]]:
+        """The accesses to each buffer that is declared outside the loop."""
+        found: dict[Buffer, list[Access]] = {}
+        for op in self.ops:
+            if op.name in (ops.LOAD.name, ops.STORE.name):
+                found.setdefault(Access(op).buffer, []).append(Access(op))
+        return {buffer: group for buffer, group in found.items() if not self.defines(buffer.value)}
+
+    def defines(self, value: Value) -> bool:
+        """Whether `value` comes from an op within the loop."""
+        return views.owner(value) in self._members
+
+    @cached_property
+    def _members(self) -> set[Operation]:
+        return set(self.ops)
+
+    def loops_around(self, op: Operation) -> list[Loop]:
+        """The loops between `op` and the vector."""
+        around = takewhile(lambda each: each != self.loop.op, views.ancestors(op))
+        return [Loop(each) for each in around if each.name in views.FOR_OPS]
 
     @property
     def private_bytes(self) -> int:
@@ -77,6 +104,11 @@ class LaneView:
         return op.name == ops.STORE.name or not self.varying.isdisjoint(op.results)
 
     def stride(self, access: Access) -> int | None:
+        if access not in self._strides:
+            self._strides[access] = self._stride(access)
+        return self._strides[access]
+
+    def _stride(self, access: Access) -> int | None:
         flat = memory.flat_index(access)
         step = memory.stride(flat, self.loop.counter, self.varying.__contains__)
         if access.buffer.value in self.varying:
@@ -93,6 +125,6 @@ class LaneView:
                 return registers
             if op.name == ops.LOAD.name and step and abs(step) <= memory.MAX_SHUFFLED_STRIDE:
                 return registers * 2 * abs(step)
-            return 3 * lanes
+            return GATHER * lanes
         by_data = op.name in _DIVISIONS and views.constant_of(op.operands[1]) is None
         return 3 * lanes if by_data and self.plan.form(op.result).kind == "int" else registers

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import ExitStack
 
 from hcl.backends.cpu.codegen.plan import IN_BOUNDS
 from hcl.backends.cpu.tuning.base import Tuning
@@ -10,7 +11,7 @@ from hcl.dialect import ops, views
 from hcl.dialect.affine import Affine
 from hcl.dialect.builder import Builder
 from hcl.dialect.ops import Effect
-from hcl.dialect.rewrite import Copier, erase
+from hcl.dialect.rewrite import Copier
 from hcl.dialect.views import Loop, Operation
 from hcl.passes.analysis.dependences import carries_dependence
 from hcl.passes.analysis.faults import fault_of
@@ -59,28 +60,43 @@ def can_cut(loop: Loop) -> bool:
     return len(loop.lower) == 1 and (len(loop.upper) == 1 or loop.trip_count is not None)
 
 
-def cut(loop: Loop, size: int, write: Callable[[Builder, Affine, int], None]) -> None:
-    """Replace `loop` by a loop over groups of `size` iterations, and then the rest.
+def band_around(loop: Loop) -> list[Loop]:
+    """The loops of constant bounds that hold `loop` and nothing else, outermost first."""
+    band = [loop]
+    while (parent := band[0].op.parent.operation).name in views.FOR_OPS:
+        pair = Loop(parent), band[0]
+        is_square = all(bound.is_constant for one in pair for bound in (*one.lower, *one.upper))
+        if not is_square or len(views.operations(pair[0].body)) > 1:
+            break
+        band.insert(0, pair[0])
+    return band[:-1]
 
-    `write(builder, first, count)` writes the `count` iterations from `first` on, for `count > 1`.
+
+def copy_loops(copier: Copier, loops: Iterable[Loop], stack: ExitStack) -> None:
+    """Open an empty copy of each of `loops` within the one before, until `stack` closes."""
+    for loop in loops:
+        lower, upper = (list(map(copier.affine, side)) for side in (loop.lower, loop.upper))
+        copy = copier.builder.looping(loop.name, lower, upper, views.hcl_attributes(loop.op))
+        copier.indices[loop.counter] = stack.enter_context(copy)
+
+
+def in_groups(
+    builder: Builder, loop: Loop, size: int, write: Callable[[Affine, int], None]
+) -> None:
+    """Write `loop` anew, as a loop over groups of `size` iterations, and then the rest.
+
+    `write(first, count)` writes the `count` iterations from `first` on.
     """
-    builder, (start,), trips = Builder.before(loop.op), loop.lower, loop.trip_count
+    (start,), trips = loop.lower, loop.trip_count
     groups = (loop.upper[0] - start if trips is None else Affine(trips)) // size
     if groups == 1:
-        write(builder, start, size)
+        write(start, size)
     elif groups != 0:
         with builder.looping(loop.name, 0, groups, views.hcl_attributes(loop.op)) as group:
-            write(builder, start + group * size, size)
+            write(start + group * size, size)
     rest = start + groups * size
     if trips is None:
         with builder.looping(loop.name, [start, rest], loop.upper) as counter:
-            copy_body(builder, loop, counter)
-    elif trips % size == 1:
-        copy_body(builder, loop, rest)
+            write(counter, 1)
     elif trips % size:
-        write(builder, rest, trips % size)
-    erase(loop.op)
-
-
-def copy_body(builder: Builder, loop: Loop, counter: Affine) -> None:
-    Copier(builder, {loop.counter: counter}).copy_all(views.operations(loop.body))
+        write(rest, trips % size)

@@ -3,22 +3,37 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack
+from dataclasses import dataclass, field
 from functools import partial
+from itertools import chain
 
-from hcl.backends.cpu.codegen.plan import LANES
+from hcl.backends.cpu.codegen.layout import size_of
+from hcl.backends.cpu.codegen.plan import LANES, padded
+from hcl.backends.cpu.codegen.transposing import tile_side
 from hcl.backends.cpu.tuning.base import Tuning
-from hcl.backends.cpu.tuning.lanes import LaneView
-from hcl.backends.cpu.tuning.loops import can_cut, copy_body, cut, is_free, loops_within
+from hcl.backends.cpu.tuning.lanes import GATHER, LaneView
+from hcl.backends.cpu.tuning.loops import (
+    band_around,
+    can_cut,
+    copy_loops,
+    in_groups,
+    is_free,
+    loops_within,
+)
+from hcl.backends.cpu.tuning.packing import Packer, Slice, slices_of
 from hcl.dialect import ops, views
-from hcl.dialect.affine import Affine
+from hcl.dialect.affine import Affine, variables_of
 from hcl.dialect.builder import Builder
+from hcl.dialect.rewrite import Copier, erase
 from hcl.dialect.views import Access, Loop, Operation
 
 _COSTLESS = (ops.CONSTANT.name, ops.INDEX.name, ops.CAST.name, *views.BUFFER_OPS)
-_CACHED_BYTES = 256  # with more in each lane, several registers would overflow the first cache
+_CACHED_BYTES = 1100 << 10  # of the locals of all lanes; more would overflow the second cache
 _ASSUMED_TRIPS = 256  # of a loop whose bounds depend on data
+_SHUFFLES = 3  # for each register of a transposed tile
+_UNALIGNED = 1.1  # how much more a load from a tensor costs than one from a copy
 
 
 def vectorize(tuning: Tuning) -> None:
@@ -27,52 +42,139 @@ def vectorize(tuning: Tuning) -> None:
     Each lane computes one output, so every sum keeps its order, be it saturating or of floats.
     """
     nests = loops_within(tuning.module.op)
-    if chosen := [each for loop in nests for each in _Chooser(tuning).best(loop).vectors]:
-        for loop, lanes in chosen:
-            cut(loop, lanes, partial(_write_vector, loop))
+    if chosen := [each for loop in nests for each in _Chooser(tuning).choose(loop)]:
+        for vector in chosen:
+            vector.write()
         tuning.rewritten(by="vectorize")
 
 
-def _write_vector(loop: Loop, builder: Builder, first: Affine, count: int) -> None:
-    with builder.looping(f"{loop.name}.lane", 0, count, {LANES: True}) as lane:
-        copy_body(builder, loop, first + lane)
+@dataclass(frozen=True)
+class _Vector:
+    """`loop` in groups of `lanes`, which work on copies of `slices`.
+
+    The loops `sunk` move from around it to within it, so that their iterations share the copies.
+    """
+
+    loop: Loop
+    lanes: int
+    slices: list[Slice]
+    sunk: list[Loop]
+
+    def write(self) -> None:
+        band = band_around(self.loop)
+        band = band[band.index(self.sunk[0]) :] if self.sunk else []
+        root = [*band, self.loop][0].op
+        outer = Copier(Builder.before(root))
+        with ExitStack() as loops:
+            copy_loops(outer, [each for each in band if each not in self.sunk], loops)
+            in_groups(outer.builder, self.loop, self.lanes, partial(self._write_group, outer))
+        erase(root)
+
+    def _write_group(self, outer: Copier, first: Affine, count: int) -> None:
+        builder, loop = outer.builder, self.loop
+        with ExitStack() as vector:
+            if count > 1:
+                lanes = builder.looping(f"{loop.name}.lane", 0, count, {LANES: True})
+                first += vector.enter_context(lanes)
+            slices = self.slices if count > 1 else []
+            packer = Packer(builder, {**outer.indices, loop.counter: first}, slices)
+            with ExitStack() as loops:
+                copy_loops(packer, self.sunk, loops)
+                packer.copy_all(views.operations(loop.body))
+            packer.write_back()
 
 
 @dataclass(frozen=True)
 class _Choice:
     cost: float
-    vectors: list[tuple[Loop, int]]
+    vectors: list[_Vector] = field(default_factory=list)
 
 
 @dataclass(frozen=True)
 class _Chooser:
     tuning: Tuning
+    offers: dict[Loop, _Choice | None] = field(default_factory=dict)
 
-    def best(self, loop: Loop) -> _Choice:
+    def choose(self, nest: Loop) -> list[_Vector]:
+        """Take every loop to be free at first, for it is slow to ask."""
+        while True:
+            vectors = self._best(nest).vectors
+            bound = [each.loop for each in vectors if not is_free(each.loop, self.tuning)]
+            if not bound:
+                return vectors
+            self.offers.update(dict.fromkeys(bound))
+
+    def _best(self, loop: Loop) -> _Choice:
         """The cheaper of making `loop` the vector, and the best for the loops within it."""
-        inner = {each.op: self.best(each) for each in loops_within(loop.op)}
-        trips = self._trips(loop)
-        one = _sum(loop.op, lambda op: 1, lambda each: inner[each.op].cost)
-        plain = _Choice(trips * one, [each for choice in inner.values() for each in choice.vectors])
-        view = LaneView(loop, self.tuning.plan)
+        inner = {each.op: self._best(each) for each in loops_within(loop.op)}
+        cost = self._trips(loop) * _sum(loop.op, lambda op: 1, lambda each: inner[each.op].cost)
+        plain = _Choice(cost, [each for choice in inner.values() for each in choice.vectors])
+        if loop not in self.offers:
+            self.offers[loop] = self._offer(loop, cost, bool(inner))
+        return min(plain, self.offers[loop] or plain, key=lambda choice: choice.cost)
+
+    def _offer(self, loop: Loop, plain: float, has_loops: bool) -> _Choice | None:
+        view, trips = LaneView(loop, self.tuning.plan), self._trips(loop)
         if trips < 2 or not can_cut(loop) or not view.is_possible():
-            return plain
+            return None
         per_register = self.tuning.processor.vector_bits // view.widest
-        if not inner and self._is_plain_sum(view) and trips >= 2 * per_register:
-            return _Choice(plain.cost / per_register, [])  # LLVM vectorises along it
+        if not has_loops and self._is_plain_sum(view) and trips >= 2 * per_register:
+            # LLVM vectorises along it, and then sums the lanes.
+            return _Choice(plain / per_register + 4 * math.log2(per_register))
+        if any(each.is_store and view.stride(each) == 0 for each in chain(*view.shared.values())):
+            return None  # all lanes would write one element
+        return min(self._vectors(view, per_register, has_loops), key=lambda choice: choice.cost)
+
+    def _vectors(self, view: LaneView, per_register: int, has_loops: bool) -> Iterator[_Choice]:
+        loop, trips, slices = view.loop, self._trips(view.loop), slices_of(view)
+        sunk = self._sinkable(view) if slices and has_loops else []
+        reuses = math.prod(map(self._trips, sunk))
         # Several registers at once hide the latency of a sum, and share the loads of scalars.
-        registers = self.tuning.processor.vector_registers // 8 if inner else 2
-        if loop.trip_count is None or view.private_bytes > _CACHED_BYTES:
-            registers = 1
-        lanes = min(registers * per_register, trips)
-        cost = trips // lanes * self._vector_cost(view, lanes, per_register)
-        cost += self._vector_cost(view, trips % lanes, per_register) if trips % lanes else 0
-        if cost < plain.cost and is_free(loop, self.tuning):
-            return _Choice(cost, [(loop, lanes)])
-        return plain
+        most = self.tuning.processor.vector_registers // 8 if has_loops else 2
+        for registers in (n for n in (4, 2, 1) if n <= (most if loop.trip_count else 1)):
+            lanes = min(registers * per_register, trips)
+            savings = [self._saving(view, each, lanes, per_register, reuses) for each in slices]
+            packed = [each for each, saving in zip(slices, savings, strict=True) if saving > 0]
+            size = view.private_bytes + sum(size_of(each.type) for each in packed)
+            if registers > 1 and size * padded(lanes) > _CACHED_BYTES:
+                continue
+            cost = 0.0
+            for count, times in ((lanes, trips // lanes), (trips % lanes, trips % lanes > 0)):
+                if times:
+                    saved = (self._saving(view, one, count, per_register, reuses) for one in packed)
+                    cost += times * (self._vector_cost(view, count, per_register) - sum(saved))
+            yield _Choice(cost, [_Vector(loop, lanes, packed, sunk if packed else [])])
+
+    def _sinkable(self, view: LaneView) -> list[Loop]:
+        """The free loops around the vector in whose iterations its lanes load the same."""
+        loads = [each for group in view.shared.values() for each in group if not each.is_store]
+        moving = variables_of(i for load in loads if view.varies(load.op) for i in load.indices)
+        found: list[Loop] = []
+        for loop in reversed(band_around(view.loop)):
+            if not is_free(loop, self.tuning):
+                break
+            if loop.counter not in moving and self._trips(loop) > 1:
+                found.insert(0, loop)
+        return found
+
+    def _saving(
+        self, view: LaneView, each: Slice, lanes: int, per_register: int, reuses: int
+    ) -> float:
+        """What one vector gains by a copy of `each`, which `reuses` vectors share."""
+        registers, gain = math.ceil(padded(lanes) / per_register), 0.0
+        for access in each.accesses:
+            rounds = math.prod(map(self._trips, view.loops_around(access.op)))
+            gain += rounds * (view.cost(access.op, lanes, registers) - registers / _UNALIGNED)
+        if view.stride(each.accesses[0]) == 1:
+            element = 2.0 * registers
+        else:
+            side = tile_side(view.plan.element(each.buffer), lanes, math.prod(each.run))
+            element = _SHUFFLES * registers + lanes / side if side > 1 else GATHER * lanes
+        copies = 1 + each.is_written - each.is_overwritten
+        return gain - copies * math.prod(each.type.shape) * element / reuses
 
     def _vector_cost(self, view: LaneView, lanes: int, per_register: int) -> float:
-        own = partial(view.cost, lanes=lanes, registers=math.ceil(lanes / per_register))
+        own = partial(view.cost, lanes=lanes, registers=math.ceil(padded(lanes) / per_register))
 
         def nested(loop: Loop) -> float:
             return self._trips(loop) * _sum(loop.op, own, nested)

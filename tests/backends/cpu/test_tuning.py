@@ -54,7 +54,7 @@ def text_of(module, threads=1):
 def test_a_sum_whose_order_matters_keeps_it_in_vectors(dtype, eager):
     rng, module = np.random.default_rng(0), product(dtype, 11, 23, 71)
     inputs = [hcl.asarray(rng.normal(size=shape) * 4, dtype) for shape in ((11, 23), (23, 71))]
-    assert re.search(r"mul <\d+ x", text_of(module))
+    assert re.search(r"add <\d+ x", text_of(module))
     literal, tuned = (compile_module(module, tune=tune)(*inputs) for tune in (False, True))
     assert (tuned.asnumpy() == literal.asnumpy()).all()
 
@@ -68,7 +68,7 @@ def test_only_the_bits_that_are_read_are_computed():
 
 def test_rows_share_the_registers_and_threads_wait_for_large_loops():
     large, small = (product(hcl.Fixed(16, 8), size, size, size) for size in (256, 16))
-    assert text_of(large).count("mul <64 x i32>") == 4
+    assert text_of(large).count("llvm.fshr.v64i16") == 8
     assert [tuned_program(each, WIDE, 2).is_threaded for each in (large, small)] == [True, False]
     assert not tuned_program(large, WIDE, 1).is_threaded
 

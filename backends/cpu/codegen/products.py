@@ -1,0 +1,77 @@
+"""Products of narrow integers in vectors, by the instructions that x86 has for them.
+
+LLVM finds these by itself only if it sees both operands widened in the same block.
+"""
+
+from __future__ import annotations
+
+from hcl.backends.cpu.codegen.code import I32, I64, Code, Form, Held, constant, integer
+from hcl.backends.cpu.codegen.scope import Scope
+from hcl.dialect.interval import Interval
+from hcl.dialect.views import Operation
+
+I16 = integer(16, signed=True)
+
+# By the bits of a register.
+_HIGH_HALVES = {128: "sse2.pmulh.w", 256: "avx2.pmulh.w", 512: "avx512.pmulh.w.512"}
+_SUMS_OF_PAIRS = {128: "sse2.pmadd.wd", 256: "avx2.pmadd.wd", 512: "avx512.pmaddw.d.512"}
+
+
+def fits(span: Interval, form: Form) -> bool:
+    return span.signed_bits <= form.bits
+
+
+def narrow_product(scope: Scope, op: Operation) -> Held | None:
+    """The product `op`, if it is a vector whose operands have half the bits of its form."""
+    code, plan, form = scope.code, scope.plan, scope.plan.form(op.result)
+    few, many = sorted(map(scope.get, op.operands), key=lambda held: held.form.lanes)
+    lanes, half = many.form.lanes, integer(form.bits // 2, signed=True)
+    if (
+        form.bits not in (32, 64)
+        or not min(lanes * form.bits, plan.x86_bits) >= 128
+        or not all(fits(plan.ranges.of(operand), half) for operand in op.operands)
+        or few.is_constant
+    ):
+        return None
+    few, many = (code.resize(held, half) for held in (few, many))
+    if form.bits == 32:  # of each pair of 16-bit products, the second is by zero
+        padded = code.spread(code.resize(few.read_as(signed=False), I32), lanes)
+        pairs = [_reread(code, each, I16) for each in (code.resize(many, I32), padded)]
+        return _by_registers(scope, _SUMS_OF_PAIRS, I32, *pairs).read_as(form.signed)
+    if few.form.lanes > 1:
+        return None
+    # This is loaded straight into every lane, and the multiplier ignores the upper halves.
+    doubled = _reread(code, code.spread(few, 2 * lanes), I64)
+    extended = code.shift_right(code.binary("shl", doubled, 32), 32)
+    return code.binary("mul", code.resize(many, I64), extended).read_as(form.signed)
+
+
+def shifted_product(scope: Scope, product: Operation, amount: int) -> Held | None:
+    """The 16 bits from `amount` on of a product of two 16-bit values, without wider lanes."""
+    code, operands = scope.code, [scope.get(operand) for operand in product.operands]
+    if max(operand.form.lanes for operand in operands) * I16.bits < 128:
+        return None
+    lhs, rhs = code.alike(*(code.resize(operand, I16) for operand in operands))
+    high = _by_registers(scope, _HIGH_HALVES, I16, lhs, rhs)
+    if amount == I16.bits:
+        return high
+    shift = code.spread(constant(amount, I16), lhs.form.lanes)
+    return code.intrinsic("fshr", high, code.binary("mul", lhs, rhs), shift)
+
+
+def _reread(code: Code, value: Held, form: Form) -> Held:
+    """The same bits, as lanes of another width."""
+    form = form.across(value.form.lanes * value.form.bits // form.bits)
+    return code.let(form, f"bitcast {value} to {form}")
+
+
+def _by_registers(scope: Scope, names: dict[int, str], result: Form, *operands: Held) -> Held:
+    code, form = scope.code, operands[0].form
+    bits = min(scope.plan.x86_bits, form.lanes * form.bits)
+    step, parts = bits // form.bits, []
+    for first in range(0, form.lanes, step):
+        pieces = [code.shuffle(operand, range(first, first + step)) for operand in operands]
+        parts.append(
+            code.call(f"llvm.x86.{names[bits]}", result.across(bits // result.bits), pieces)
+        )
+    return code.joined(parts)
