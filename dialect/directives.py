@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import dataclasses
 from dataclasses import dataclass
-from typing import ClassVar, Literal, Self
+from typing import ClassVar, Literal, Self, TypeAlias
 
 from hcl.dialect import views
 from hcl.dialect.encoding import Value
@@ -127,3 +127,43 @@ class PingPong(Directive):
 
     key = "hcl.pingpong"
     banks: int = 2
+
+
+PortMode: TypeAlias = Literal["m_axi", "axis", "axilite", "ram"]
+Boundary: TypeAlias = Literal["row", "frame"]
+
+
+@dataclass(frozen=True)
+class Interface(Directive):
+    """On a tensor that passes between the host and the accelerator: its port."""
+
+    key = "hcl.interface"
+    mode: PortMode
+    width: int | None = None
+    bank: str | None = None  # such as `HBM[3]`
+    last: Boundary | None = None
+    user: Boundary | None = None
+
+
+@dataclass(frozen=True)
+class SideChannels(Directive):
+    """On a stream whose lanes are TDATA, TLAST and perhaps TUSER."""
+
+    key = "hcl.side_channels"
+
+
+@dataclass(frozen=True)
+class FreeRunning(Directive):
+    """On a `top` that starts again by itself, and has no control port."""
+
+    key = "hcl.free_running"
+
+
+@dataclass(frozen=True)
+class Transfer(Directive):
+    """On a tensor that moves to the other side, once the stage `after` has written it."""
+
+    key = "hcl.transfer"
+    to: Literal["host", "xcel"]
+    after: str | None = None
+    bank: str | None = None

@@ -3,14 +3,19 @@
 from __future__ import annotations
 
 import numbers
+import os
+from collections.abc import Sequence
 from typing import Any
 
 from hcl.backends import cpu, vitis
 from hcl.backends.vitis import csim
+from hcl.backends.vitis.platform import Platform
+from hcl.deploy import Options, deploy, design_of
 from hcl.dialect.errors import APIError, TargetError
 from hcl.dialect.module import Module
 from hcl.passes.analysis.certain import check_faults
 from hcl.passes.lowering import pipeline
+from hcl.passes.ports.placement import has_interfaces
 from hcl.schedule import Schedule
 
 _TARGETS = {"vhls": vitis.emit, "csim": csim.compile_module, "vhls_csim": csim.compile_module}
@@ -48,6 +53,9 @@ def build(
     *,
     threads: int | None = None,
     integer: bool = False,
+    project: str | os.PathLike[str] | None = None,
+    clock_mhz: float | None = None,
+    vectors: Sequence[Sequence[object]] | None = None,
 ) -> Any:
     """Compile a schedule, which stays as it is.
 
@@ -56,11 +64,24 @@ def build(
     | None | The simulator, a function that may use up to `threads` threads |
     | `"vhls"` | Vitis HLS C++, as a string |
     | `"csim"` | That C++, compiled with g++ against AMD's headers, called as the simulator is |
+    | A `Platform` | A `Project`, written to the folder `project`; in debug mode, its C++ |
 
     With `integer=True` the C++ is in `ap_int`, as fixed-to-integer leaves it, not in `ap_fixed`.
+
+    A project runs at `clock_mhz`, 100 by default. `vectors` lists the inputs of each call that its
+    test bench makes. `top` lists outlined functions, to build a project of each.
     """
-    if stmt is not None or top is not None:
-        raise APIError("`stmt` and `top` apply only when building for a platform")
+    options = Options(top, project, clock_mhz, vectors)
+    if stmt is not None:
+        raise APIError("hcl builds a schedule, and takes no `stmt`")
+    if isinstance(target, Platform):
+        if threads is not None:
+            raise APIError("`threads` is an option of the simulator, not of a platform")
+        lowered = _checked(schedule, integer=False)
+        return deploy(schedule.module, lowered, target, options, integer=integer)
+    for name, value in vars(options).items():
+        if value is not None:
+            raise APIError(f"`{name}` applies only when building for a platform")
     if target is None:
         if threads is not None and not (isinstance(threads, numbers.Integral) and threads > 0):
             raise APIError(f"`threads` must be an integer, 1 or more, not {threads!r}")
@@ -69,11 +90,16 @@ def build(
         known = target == "ihls"
         raise TargetError(
             "hcl does not build for Intel's tools" if known else f"unknown target {target!r}",
-            hint='use None for the simulator, "vhls" for Vitis HLS C++, or "csim" to run that C++',
+            hint='use None for the simulator, "vhls" for Vitis HLS C++, "csim" to run that C++, '
+            "or a board such as hcl.Platform.pynq_z2",
         )
     if threads is not None:
         raise APIError(f"`threads` is an option of the simulator, not of {target!r}")
-    return _TARGETS[target](_checked(schedule, integer=integer))
+    lowered = _checked(schedule, integer=integer)
+    if not has_interfaces(schedule.module):
+        return _TARGETS[target](lowered)
+    design = design_of(schedule.module, integer=integer)
+    return str(design.kernel_source()) if target == "vhls" else _TARGETS[target](design.program)
 
 
 def _checked(schedule: Schedule, *, integer: bool) -> Module:

@@ -40,6 +40,10 @@ class ProcessingSystem:
     clock: str
     clock_mhz_property: str
     reset: str
+    preset: str
+    """The options of that rule."""
+    unused_master_enables: tuple[str, ...]
+    """Presets turn these on, and a master without a clock fails validation."""
 
 
 @dataclass(frozen=True)
@@ -75,6 +79,8 @@ _PS7 = ProcessingSystem(
     clock="FCLK_CLK0",
     clock_mhz_property="CONFIG.PCW_FPGA0_PERIPHERAL_FREQMHZ",
     reset="FCLK_RESET0_N",
+    preset='make_external "FIXED_IO, DDR" apply_board_preset "1" Master "Disable" Slave "Disable"',
+    unused_master_enables=("CONFIG.PCW_USE_M_AXI_GP1",),
 )
 _PS8 = ProcessingSystem(
     ip="zynq_ultra_ps_e",
@@ -88,6 +94,8 @@ _PS8 = ProcessingSystem(
     clock="pl_clk0",
     clock_mhz_property="CONFIG.PSU__CRL_APB__PL0_REF_CTRL__FREQMHZ",
     reset="pl_resetn0",
+    preset='apply_board_preset "1"',
+    unused_master_enables=("CONFIG.PSU__USE__M_AXI_GP1", "CONFIG.PSU__USE__M_AXI_GP2"),
 )
 
 FAMILIES = (

@@ -14,7 +14,8 @@ from hcl.dialect.signature import Argument
 def program(kernels: Sequence[tuple[Source, Sequence[Argument]]]) -> str:
     """The text that follows `hcl_csim.h`. Each kernel has a namespace of its own."""
     needs = {need for source, _ in kernels for need in source.needs}
-    parts = [f"#include {streams.HEADER}"] * (streams.HEADER in needs) + library.definitions(needs)
+    headers = [each for each in (streams.HEADER, streams.AXI_HEADER) if each in needs]
+    parts = [*(f"#include {header}" for header in headers), *library.definitions(needs)]
     for number, (source, signature) in enumerate(kernels):
         body = [*source.functions, _entry(source, signature)]
         parts += [f"namespace hcl_{number} {{", *body, "}"]

@@ -12,7 +12,10 @@ class Piece:
     needs: tuple[str, ...] = ()
 
 
-HEADERS = ("<ap_fixed.h>", "<ap_int.h>", "<hls_half.h>", "<hls_stream.h>", "<cmath>")
+HEADERS = (
+    *("<ap_axi_sdata.h>", "<ap_fixed.h>", "<ap_int.h>", "<hls_half.h>", "<hls_stream.h>"),
+    "<cmath>",
+)
 SIMULATION_HEADERS = ("<cstdio>", "<cstdlib>", "<string>")
 
 # A piece stands after those that it needs.

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass
 from graphlib import TopologicalSorter
 
@@ -12,7 +12,7 @@ from hcl.backends.vitis.emitter.function import FunctionPrinter
 from hcl.backends.vitis.emitter.guards import Guards, Site
 from hcl.backends.vitis.emitter.identifiers import Identifiers
 from hcl.backends.vitis.emitter.operators import DEFAULT_WIDTH
-from hcl.backends.vitis.emitter.unit import Unit
+from hcl.backends.vitis.emitter.unit import Callee, Unit
 from hcl.dialect import ops, views
 from hcl.dialect.errors import DTypeWarning
 from hcl.dialect.module import TOP, Module
@@ -55,25 +55,28 @@ def translate(
     top: str = TOP,
     interface: Callable[[Sequence[Variable]], Sequence[str]] = lambda ports: (),
     guarded: bool = False,
+    external: Mapping[str, Callee] | None = None,
 ) -> Source:
     """The parts of a lowered module's C++.
 
     `top` names the entry. `interface` gives the pragmas that open it, without `#pragma HLS`.
-    `guarded` is for C simulation: see `guards`.
+    `guarded` is for C simulation: see `guards`. The `external` functions are in another file.
     """
     if not guarded:
         _warn_of_float_literals(module)
-    functions = _callees_first(module)
-    table = Identifiers()
+    external = external or {}
+    functions = _callees_first(module, external)
+    outside = [callee.name for callee in external.values()]
+    table = Identifiers(outside)
     names = {
         function.name: table.claim(
             top if function.name == TOP else function.name, in_hdl=True, is_global=True
         )
         for function in reversed(functions)
     }
-    unit, texts = Unit(Guards(guarded)), []
+    unit, texts = Unit(Guards(guarded), callees=dict(external)), []
     for function in functions:
-        local = _local_names(function, list(names.values()))
+        local = _local_names(function, [*outside, *names.values()])
         printer = FunctionPrinter(function, names[function.name], unit, local)
         unit.callees[function.name] = printer.callee
         if function.name != TOP:
@@ -93,7 +96,7 @@ def translate(
     )
 
 
-def _callees_first(module: Module) -> list[Function]:
+def _callees_first(module: Module, external: Collection[str]) -> list[Function]:
     """`top` and the functions that it reaches, each before its callers."""
     functions = {function.name: function for function in module.functions}
     callees: dict[str, list[str]] = {}
@@ -101,7 +104,7 @@ def _callees_first(module: Module) -> list[Function]:
     for name in reached:
         if name not in callees:
             calls = views.walk(functions[name].op, views.CALL_OP)
-            callees[name] = [views.callee_name(call) for call in calls]
+            callees[name] = [each for each in map(views.callee_name, calls) if each not in external]
             reached += callees[name]
     return [functions[name] for name in TopologicalSorter(callees).static_order()]
 

@@ -10,6 +10,7 @@ from hcl.backends.vitis.emitter.conversions import assigned
 from hcl.backends.vitis.emitter.expression import Traits, spell, traits_of, variable
 from hcl.backends.vitis.emitter.layout import pragma
 from hcl.dialect import rewrite
+from hcl.dialect.directives import SideChannels
 from hcl.dialect.encoding import Value
 from hcl.dialect.views import Operation, Stream
 
@@ -17,6 +18,7 @@ if TYPE_CHECKING:
     from hcl.backends.vitis.emitter.function import FunctionPrinter
 
 HEADER = "<hls_stream.h>"
+AXI_HEADER = "<ap_axi_sdata.h>"
 
 
 @dataclass(frozen=True)
@@ -41,13 +43,34 @@ class StreamVariable(Variable):
         """Each element of the variable `word`."""
         return [word] if self.lanes == 1 else [f"{word}.lane[{n}]" for n in range(self.lanes)]
 
+    def opening(self, word: str) -> list[str]:
+        """The statements that make the variable `word`, before its elements are set."""
+        return [f"{self.word} {word};"]
+
+
+@dataclass(frozen=True)
+class AxiStreamVariable(StreamVariable):
+    """An AXI4-Stream with side channels. All the bytes of each word are valid."""
+
+    @property
+    def word(self) -> str:
+        return f"ap_axiu<{self.element.bits}, {self.lanes - 2}, 0, 0>"
+
+    def places(self, word: str) -> list[str]:
+        return [f"{word}.{signal}" for signal in ("data", "last", "user")[: self.lanes]]
+
+    def opening(self, word: str) -> list[str]:
+        return [*super().opening(word), f"{word}.keep = -1;", f"{word}.strb = -1;"]
+
 
 def introduce(printer: FunctionPrinter, value: Value) -> StreamVariable:
     """Name a stream, and provide for its type."""
     word = Stream(value).type
-    stream = StreamVariable(printer.names.of(value), word.element, (), word.lanes)
+    kind = AxiStreamVariable if SideChannels.on(value) else StreamVariable
+    stream = kind(printer.names.of(value), word.element, (), word.lanes)
     printer.variables[value] = stream
-    needs = frozenset([HEADER, "hcl_word"] if word.lanes > 1 else [HEADER])
+    defined_by = AXI_HEADER if kind is AxiStreamVariable else "hcl_word"
+    needs = frozenset([HEADER, defined_by] if word.lanes > 1 else [HEADER])
     printer.unit.require(traits_of(word.element) | Traits(needs=needs), printer.op)
     return stream
 
@@ -64,7 +87,7 @@ def push(printer: FunctionPrinter, op: Operation) -> None:
     if stream.lanes > 1:
         word = printer.names.temporary("word")
         lanes = zip(stream.places(word), texts, strict=True)
-        printer.scope.add(f"{stream.word} {word};", *(f"{to} = {text};" for to, text in lanes))
+        printer.scope.add(*stream.opening(word), *(f"{to} = {text};" for to, text in lanes))
         texts = [word]
     printer.scope.add(f"{stream.name}.write({texts[0]});")
 

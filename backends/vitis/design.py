@@ -1,0 +1,121 @@
+"""A kernel with its ports, and the program that calls it."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+
+from hcl.backends.vitis import capacity
+from hcl.backends.vitis.boards import Board
+from hcl.backends.vitis.emitter import Source, translate
+from hcl.backends.vitis.emitter.buffers import Variable
+from hcl.backends.vitis.emitter.unit import Callee
+from hcl.dialect import views
+from hcl.dialect.directives import FreeRunning, Storage
+from hcl.dialect.errors import PassWarning
+from hcl.dialect.module import TOP, Module
+from hcl.dialect.views import Buffer
+from hcl.passes.lowering import pipeline
+from hcl.passes.lowering.base import run_passes
+from hcl.passes.lowering.independence import MarkIndependent
+from hcl.passes.ports.host import link
+from hcl.passes.ports.kernel import LowerPorts, Route, can_do_without_copy, choose_route
+from hcl.passes.ports.layout import Port, ports_of
+from hcl.passes.ports.placement import Parts
+from hcl.passes.ports.rules import check_ports
+
+
+@dataclass(frozen=True)
+class Design:
+    """`program` takes the schedule's arguments, and holds `kernel` as its function `callee`."""
+
+    ports: tuple[Port, ...]
+    is_free_running: bool
+    has_host_stages: bool
+    kernel: Module
+    program: Module
+    callee: str
+
+    @staticmethod
+    def of(parts: Parts, board: Board | None = None, *, integer: bool = False) -> Design:
+        """`parts.xcel` must be lowered. With a `board`, the kernel's memories must fit its part."""
+        check_ports(parts.xcel)
+        ports, kernel = ports_of(parts.xcel), _with_ports(parts.xcel, board)
+        program, callee = link(parts, kernel, ports)
+        if integer:
+            kernel, program = pipeline.to_integer(kernel), pipeline.to_integer(program)
+        is_free_running = FreeRunning.on(parts.xcel.top.op) is not None
+        return Design(ports, is_free_running, parts.is_split, kernel, program, callee)
+
+    def kernel_source(self, top: str = TOP) -> Source:
+        source = translate(self.kernel, top=top, interface=partial(_pragmas, self))
+        *inner, entry = source.functions
+        return replace(source, functions=(*inner, f'extern "C" {entry}'))
+
+    def host_source(self, kernel: Source) -> Source:
+        """All of `program` but the kernel, which it calls by the prototype of `kernel`."""
+        written = frozenset(n for n, port in enumerate(self.ports) if port.is_written)
+        callee = Callee(kernel.top, written, acts=True, faults=False)
+        return translate(self.program, top="run", external={self.callee: callee})
+
+    def bundle(self, port: Port) -> str:
+        """Each `m_axi` port has a bundle of its own, so that their bursts can overlap."""
+        return f"gmem{[each for each in self.ports if each.mode == 'm_axi'].index(port)}"
+
+
+def _with_ports(lowered: Module, board: Board | None) -> Module:
+    """Where copies would overfill the chip, the largest are given up and stay in memory."""
+    buffers = list(map(Buffer, lowered.top.parameters))
+    routes = {buffer: choose_route(lowered, buffer) for buffer in buffers}
+
+    def lowered_by_routes() -> Module:
+        return run_passes(lowered, [LowerPorts(tuple(routes.values())), MarkIndependent()])
+
+    kernel = lowered_by_routes()
+    if board is None:
+        return kernel
+    optional = [
+        buffer
+        for buffer, route in routes.items()
+        if route is Route.BUFFERED
+        and Port.of(buffer).mode == "m_axi"
+        and can_do_without_copy(lowered, buffer)
+    ]
+    optional.sort(key=lambda buffer: Port.of(buffer).count * buffer.element.bits)
+    while optional and capacity.shortage(capacity.on_chip(kernel), board):
+        routes[optional.pop()] = Route.IN_PLACE
+        kernel = lowered_by_routes()
+    capacity.check_fit(kernel, board)
+    for buffer, route in routes.items():
+        if route is Route.IN_PLACE and Port.of(buffer).mode == "m_axi":
+            PassWarning(
+                f"{board.part} has no room for a copy of `{buffer.name}`, so each access goes to "
+                "off-chip memory, perhaps without bursts",
+                hint="touch each element once and in order, as reuse_at arranges for a window",
+            ).warn()
+    return kernel
+
+
+def _pragmas(design: Design, variables: Sequence[Variable]) -> list[str]:
+    lines = []
+    for port, variable, value in zip(
+        design.ports, variables, design.kernel.top.parameters, strict=True
+    ):
+        name = f"port={variable.name}"
+        if port.mode == "m_axi":
+            options = f"offset=slave bundle={design.bundle(port)} depth={max(port.beats, 1)}"
+            lines.append(f"m_axi {name} {options}")
+        if port.mode in ("m_axi", "axilite"):
+            lines.append(f"s_axilite {name} bundle=control")
+        elif port.mode == "axis":
+            lines.append(f"axis {name}")
+        elif variable.shape and views.attribute(value, Storage.key) is None:
+            lines.append(f"ap_memory {name}")  # a storage directive prints its own
+    if design.is_free_running:
+        lines.append("ap_ctrl_none port=return")
+    elif all(port.mode == "ram" for port in design.ports):
+        lines.append("ap_ctrl_hs port=return")
+    else:
+        lines.append("s_axilite port=return bundle=control")
+    return [f"interface mode={line}" for line in lines]

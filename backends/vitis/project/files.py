@@ -1,0 +1,172 @@
+"""The text of a project's files."""
+
+from __future__ import annotations
+
+import math
+import re
+import shlex
+from dataclasses import dataclass, replace
+from functools import cache
+from pathlib import Path
+
+import jinja2
+
+from hcl.backends.vitis import tools
+from hcl.backends.vitis.boards import Flow
+from hcl.backends.vitis.csim import toolchain
+from hcl.backends.vitis.design import Design
+from hcl.backends.vitis.emitter import library, literals
+from hcl.backends.vitis.emitter.buffers import Variable
+from hcl.backends.vitis.emitter.expression import spell
+from hcl.backends.vitis.platform import Platform
+from hcl.backends.vitis.project import plan, vectors
+from hcl.dialect import ops, storage, views
+from hcl.dialect.errors import ToolError
+from hcl.dialect.signature import Argument, signature_of
+from hcl.dialect.types import Float, Type, ir_type, rounding_into
+from hcl.passes.ports.layout import Port
+
+KERNEL, HOST = "kernel.cpp", "host.cpp"
+
+_TEMPLATES = Path(__file__).with_name("templates")
+_STAND_INS = ("ap_axi_sdata.h", "hls_half.h")
+_BY_FLOW = {
+    Flow.IP: ("kernel.h", HOST, "bench.h", tools.SCRIPT, "Makefile", "README.md"),
+    Flow.PYNQ: ("block_design.tcl", "driver.py"),
+    Flow.VITIS: ("link.cfg", "forward.h", "xrt_host.cpp"),
+}
+_EXACT_MATH = ("sqrt", "floor", "ceil", "rint", "fabs")
+_INEXACT = (ops.POW.name, *(op.name for name, op in ops.MATH.items() if name not in _EXACT_MATH))
+
+
+@dataclass(frozen=True)
+class Wire:
+    """A port as the templates see it."""
+
+    port: Port
+    variable: Variable
+    index: int
+    bundle: str | None
+    bank: str | None
+    mover: str
+    """Under XRT, the kernel that carries a stream to or from memory."""
+
+    @property
+    def name(self) -> str:
+        return self.variable.name
+
+
+def render(design: Design, target: Platform, clock_mhz: float) -> dict[str, str]:
+    """Every file but the vectors, by its name in the folder."""
+    board, kernel = target.board, design.kernel_source(target.tool.top)
+    host = design.host_source(kernel)
+    kernel = replace(kernel, width=max(kernel.width, host.width))
+    flows, banks = plan.flows_for(design, board), plan.Banks(target.xcel)
+    wires = [
+        Wire(
+            port,
+            variable,
+            index,
+            design.bundle(port) if port.mode == "m_axi" else None,
+            banks.tag_for(port) if port.mode in ("m_axi", "axis") else None,
+            f"{kernel.top}_mover{index}",
+        )
+        for index, (port, variable) in enumerate(zip(design.ports, kernel.ports, strict=True))
+    ]
+    streams = [wire for wire in wires if wire.port.mode == "axis"]
+    facts = {
+        "design": design,
+        "board": board,
+        "tool": target.tool,
+        "top": kernel.top,
+        "kernel": kernel,
+        "host": host,
+        "includes": replace(kernel, needs=kernel.needs | host.needs).includes,
+        "helpers": library.definitions(host.needs),
+        "arguments": list(zip(signature_of(design.program), host.ports, strict=True)),
+        "is_exact": not views.walk(design.program.op, *_INEXACT),
+        "wires": wires,
+        "streams": streams,
+        "pynq": Flow.PYNQ in flows,
+        "vitis": Flow.VITIS in flows,
+        "mhz": f"{clock_mhz:g}",
+        "period": f"{1000 / clock_mhz:.4g}",
+        "hz": round(clock_mhz * 1e6),
+        "headers": _headers(),
+        "vectors": vectors.FILE,
+    }
+
+    def fill(template: str, **more: object) -> str:
+        return _environment().get_template(f"{template}.j2").render(**facts, **more)
+
+    names = [name for flow in flows for name in _BY_FLOW[flow]]
+    if Flow.PYNQ in flows and design.has_host_stages:
+        names += ["forward.h", "pynq_host.cpp"]
+    if Flow.VITIS in flows and streams:
+        names.append("movers.cpp")
+    files = {KERNEL: str(kernel), **{name: fill(name) for name in names}}
+    files[tools.CONFIG] = fill("hls.cfg", function=kernel.top, file=KERNEL, xo=False)
+    if Flow.VITIS in flows:
+        for name, file in [(kernel.top, KERNEL), *((w.mover, "movers.cpp") for w in streams)]:
+            files[f"{name}.xo.cfg"] = fill("hls.cfg", function=name, file=file, xo=True)
+    if target.tool.script is not None:
+        files[tools.SCRIPT] = target.tool.script
+    return files | {f"stand_ins/{n}": (toolchain.STAND_INS / n).read_text() for n in _STAND_INS}
+
+
+def _headers() -> str:
+    try:
+        return str(toolchain.find_headers())
+    except ToolError:
+        return ""  # the Makefile says what to do
+
+
+@cache
+def _environment() -> jinja2.Environment:
+    environment = jinja2.Environment(
+        loader=jinja2.FileSystemLoader(_TEMPLATES),
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+        keep_trailing_newline=True,
+    )
+    environment.filters |= {
+        "cpp": literals.string,
+        "python": ascii,
+        "tcl": _tcl_word,
+        "make": _make_word,
+        "line": _one_line,
+        "spell": spell,
+        "count": lambda argument: math.prod(argument.shape),
+        "bytes": storage.element_bytes,
+        "float_bits": lambda dtype: dtype.bits if isinstance(dtype, Float) else 0,
+        "described": _described,
+        "packet": plan.packet_beats,
+    }
+    environment.globals["dma_length_bits"] = plan.DMA_LENGTH_BITS
+    return environment
+
+
+def _tcl_word(text: str) -> str:
+    return re.sub(r"[^\w.:+-]", lambda found: "\\" + found[0], _one_line(text))
+
+
+def _make_word(text: str) -> str:
+    """One word of a shell command, as a variable's value in a Makefile."""
+    return shlex.quote(_one_line(text)).replace("$", "$$").replace("#", "\\#")
+
+
+def _one_line(text: object) -> str:
+    return "".join(each if each.isprintable() else " " for each in str(text))
+
+
+def _described(tensor: Argument | Port) -> str:
+    """The arguments of the driver's `Tensor`."""
+    dtype: Type = tensor.dtype
+    stored = ir_type(dtype)
+    kind = "float" if isinstance(stored, Float) else "signed" if stored.signed else "unsigned"
+    fields: list[object] = [tensor.name, tensor.direction.value, tensor.shape, kind, stored.bits]
+    if not isinstance(stored, Float):
+        rounding = rounding_into(dtype, from_float=True)
+        fields += [stored.fracs, rounding.value, dtype.overflow.value]
+    return ", ".join(map(ascii, fields))

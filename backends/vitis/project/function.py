@@ -1,0 +1,160 @@
+"""What `hcl.build` returns for a platform."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+from hcl.backends import cpu
+from hcl.backends.host.array import Array, host_type
+from hcl.backends.host.binding import Parameter
+from hcl.backends.host.function import BuiltFunction
+from hcl.backends.vitis import csim, tools
+from hcl.backends.vitis.design import Design
+from hcl.backends.vitis.platform import Platform
+from hcl.backends.vitis.project import files, folder, vectors
+from hcl.backends.vitis.report import Report, ReportError
+from hcl.backends.vitis.steps import Step, parse_steps
+from hcl.dialect import ops, views
+from hcl.dialect.errors import APIError, ToolError
+from hcl.dialect.module import Module
+from hcl.dialect.signature import signature_of
+from hcl.dialect.storage import Data
+from hcl.dialect.views import Direction
+
+
+class Project(BuiltFunction):
+    """A design that has been written to the folder `path`. It is called as the simulator is.
+
+    A call runs the target's mode with its arguments as the test bench's vectors, and fails unless
+    the results are the simulator's. With no mode, it runs the same C++ under g++.
+    """
+
+    def __init__(
+        self,
+        design: Design,
+        reference: Module,
+        target: Platform,
+        path: Path,
+        clock_mhz: float,
+        examples: Sequence[Sequence[object]] | None = None,
+    ) -> None:
+        """`reference` is the whole program after fixed-to-integer; `examples` are its inputs."""
+        super().__init__(signature_of(reference))
+        self.path = path.absolute()
+        self._design, self._reference, self._tool = design, reference, target.tool
+        self._files = files.render(design, target, clock_mhz)
+        self._has_state = bool(views.walk(reference.op, ops.STATE.name))
+        self._calls: list[str] = []
+        self._vectors = vectors.invent(reference) if examples is None else self._record(examples)
+        self._write(self._vectors)
+
+    @property
+    def src(self) -> str:
+        """The accelerator's C++."""
+        return self._files[files.KERNEL]
+
+    @property
+    def host_src(self) -> str:
+        """The host's C++: its stages, the call of the kernel, and the test bench."""
+        return self._files[files.HOST]
+
+    def run(self, mode: str | None = None, **options: Any) -> list[Path]:
+        """Run AMD's tools on the project's own vectors. `options` are those of `tools.run`."""
+        steps = self._tool.steps if mode is None else parse_steps(mode)
+        if not steps:
+            raise APIError("no step was chosen", hint='pass a mode, such as "csim|csyn"')
+        self._write(self._vectors)
+        return self._run_tools(steps, **options)
+
+    def report(self) -> Report:
+        """The synthesis report, unless the sources have changed since."""
+        if not folder.was_written(self.path, files.KERNEL, self.src):
+            raise ReportError(
+                f"{self.path} no longer holds this design", hint="run csyn again, with f.run()"
+            )
+        return tools.current_report(self.path, (files.KERNEL, tools.CONFIG, tools.SCRIPT))
+
+    def reset(self) -> None:
+        self._calls.clear()
+        for built in {"_simulator", "_compiled"} & vars(self).keys():
+            getattr(self, built).reset()
+
+    def __call__(self, *arguments: object) -> Any:
+        if not arguments and any(each.direction is not Direction.OUT for each in self.signature):
+            self.run()
+            return None
+        return super().__call__(*arguments)
+
+    def _run(self, buffers: Sequence[Data]) -> None:
+        pairs = list(zip(self.signature, buffers, strict=True))
+        arrays = [Array.from_storage(data, host_type(each.dtype)) for each, data in pairs]
+        if self._tool.steps:
+            self._check_with_tools(arrays)
+        else:
+            self._compiled(*arrays)
+        for (argument, data), array in zip(pairs, arrays, strict=True):
+            if argument.direction is not Direction.IN:
+                data[...] = array.storage
+
+    def _check_with_tools(self, arrays: Sequence[Array]) -> None:
+        # The tools start from reset, so a kernel with state is given every call since then.
+        earlier = self._calls if self._has_state else []
+        self._calls = [*earlier, vectors.record(self._simulator, arrays)]
+        if vectors.FILE in self._write(self._calls):
+            raise ToolError(
+                f"{self.path / vectors.FILE} has your changes, so it cannot take these arguments",
+                hint="move it away, or run the tools on it with f.run()",
+            )
+        self._run_tools(self._tool.steps)
+
+    def _run_tools(self, steps: Sequence[Step], **options: Any) -> list[Path]:
+        by_script = self._tool.script is not None or self._tool.name == "vivado_hls"
+        return tools.run(self.path, "|".join(steps), **{"script": by_script, **options})
+
+    def _write(self, calls: Sequence[str]) -> list[str]:
+        return folder.write(
+            self.path, {**self._files, vectors.FILE: vectors.HEADER + "".join(calls)}
+        )
+
+    def _record(self, examples: Sequence[Sequence[object]]) -> list[str]:
+        inputs = [each for each in self.signature if each.direction is not Direction.OUT]
+        if not isinstance(examples, list | tuple) or not all(
+            isinstance(each, list | tuple) and len(each) == len(inputs) for each in examples
+        ):
+            names = ", ".join(each.name for each in inputs)
+            raise APIError(f"`vectors` is a list with one tuple ({names}) for each call")
+        calls = []
+        for example in examples:
+            given = {
+                each: Array.from_storage(Parameter(each).bind(value).buffer, host_type(each.dtype))
+                for each, value in zip(inputs, example, strict=True)
+            }
+            arrays = [
+                given[each] if each in given else Array.zeros(each.shape, host_type(each.dtype))
+                for each in self.signature
+            ]
+            calls.append(vectors.record(self._simulator, arrays))
+        self.reset()
+        return calls
+
+    @cached_property
+    def _simulator(self) -> BuiltFunction:
+        return cpu.compile_module(self._reference)
+
+    @cached_property
+    def _compiled(self) -> BuiltFunction:
+        return csim.compile_module(self._design.program)
+
+
+class Projects:
+    """One project for each of some outlined functions. Calling it runs the tools on them all."""
+
+    def __init__(self, modules: Sequence[Project], mode: str) -> None:
+        self.modules, self._mode = list(modules), mode
+
+    def __call__(self) -> None:
+        for module in self.modules:
+            module.run(self._mode)

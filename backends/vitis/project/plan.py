@@ -1,0 +1,93 @@
+"""What a board can do with a design: the flows that reach its ports, and each port's memory."""
+
+from __future__ import annotations
+
+import re
+from dataclasses import dataclass
+
+from hcl.backends.vitis.boards import Board, Flow
+from hcl.backends.vitis.design import Design
+from hcl.backends.vitis.devices import Device, Memory
+from hcl.dialect.errors import DeviceError, PassWarning
+from hcl.passes.ports.layout import Port
+
+DMA_LENGTH_BITS = 26
+_SMARTCONNECT_PORTS = 16
+_BANK = re.compile(r"\s*([A-Za-z]\w*)\s*(?:\[\s*(\d{1,6})\s*\])?\s*", re.ASCII)
+
+
+def flows_for(design: Design, board: Board) -> tuple[Flow, ...]:
+    """The board's flows, without those whose host cannot drive some port."""
+    flows = []
+    for flow in board.flows:
+        if (obstacle := _obstacle(design, flow)) is None:
+            flows.append(flow)
+        else:
+            title = "PYNQ" if flow is Flow.PYNQ else "XRT"
+            PassWarning(f"the project has no {title} host, because {obstacle}").warn()
+    return tuple(flows)
+
+
+def packet_beats(port: Port) -> int:
+    """The words of one DMA transfer. The kernel counts its input, and ignores TLAST there."""
+    return port.period(port.interface.last) if port.is_written else port.beats
+
+
+def _obstacle(design: Design, flow: Flow) -> str | None:
+    for port in design.ports if flow is not Flow.IP else ():
+        if port.mode == "ram":
+            return f"`{port.name}` is a RAM port, which only other logic can drive"
+        is_argument = port.is_scalar and not port.is_written
+        if flow is Flow.VITIS and port.mode == "axilite" and not is_argument:
+            return f"`{port.name}` is in control registers, where XRT passes only scalar inputs"
+        if flow is Flow.PYNQ and port.mode == "axis":
+            if not packet_beats(port):
+                return f"`{port.name}` has no TLAST, which a DMA needs"
+            if packet_beats(port) * port.width // 8 >= 1 << DMA_LENGTH_BITS:
+                return f"`{port.name}` is too long for one DMA transfer"
+    masters = sum(port.mode in ("m_axi", "axis") for port in design.ports)
+    slaves = sum(port.mode == "axis" for port in design.ports) + (not design.is_free_running)
+    if flow is Flow.PYNQ and max(masters, slaves) > _SMARTCONNECT_PORTS:
+        return f"its interconnect takes {_SMARTCONNECT_PORTS} ports at most"
+    return None
+
+
+@dataclass
+class Banks:
+    """Gives out the banks of an accelerator's memories, port by port."""
+
+    xcel: Device
+    _next: int = 0
+
+    def tag_for(self, port: Port) -> str | None:
+        """What the linker's `sp=` names for a port in memory. None leaves it to the platform."""
+        memory = self._named(port)
+        banks = memory.banks
+        if banks is None:
+            return None
+        spanned = -(-port.size // banks.size)
+        is_interleaved = banks.name == "HBM" and memory.channel is None
+        if spanned > (banks.banks if is_interleaved else 1):
+            raise DeviceError(
+                f"`{port.name}` takes {port.size} bytes, and a bank of {banks.name} "
+                f"holds {banks.size}",
+                hint="choose a larger memory with `bank=`, or pass the tensor in parts",
+            )
+        if memory.channel is not None or banks.tag is None or banks.banks == 1:
+            return memory.tag
+        if not is_interleaved:
+            return memory[0].tag
+        # Each bank of HBM has a channel of its own, so ports gain by keeping apart.
+        first = self._next if self._next + spanned <= banks.banks else 0
+        self._next = first + spanned
+        return memory[first].tag if spanned == 1 else f"{banks.tag}[{first}:{self._next - 1}]"
+
+    def _named(self, port: Port) -> Memory:
+        parsed = _BANK.fullmatch(port.interface.bank or "DRAM")
+        memory = getattr(self.xcel, parsed[1]) if parsed else None
+        if parsed is None or not isinstance(memory, Memory) or memory.on_chip:
+            raise DeviceError(
+                f"`{port.name}` is to be in {port.interface.bank!r}, which is no off-chip memory",
+                hint=f"choose from {', '.join(each.name for each in self.xcel.banks) or 'DRAM'}",
+            )
+        return memory if parsed[2] is None else memory[int(parsed[2])]

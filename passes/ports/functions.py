@@ -1,0 +1,82 @@
+"""Renaming functions, and making one of them the entry of a module."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+
+from mlir import ir
+
+from hcl.dialect import rewrite, views
+from hcl.dialect.builder import Attributes, Builder
+from hcl.dialect.encoding import AnyType, decode_type
+from hcl.dialect.module import TOP, Module
+from hcl.dialect.names import NameTable
+from hcl.dialect.types import BOOL, INDEX, BufferType, Type, number
+from hcl.dialect.views import Direction, Function
+
+
+def free_name(module: Module, stem: str) -> str:
+    return NameTable(function.name for function in module.functions).claim(stem)
+
+
+def rename(module: Module, names: Mapping[str, str]) -> None:
+    """Give functions new names, all at once, and their calls too."""
+    for call in views.walk(module.op, views.CALL_OP):
+        if name := names.get(views.callee_name(call)):
+            call.attributes["callee"] = ir.FlatSymbolRefAttr.get(name, module.context)
+    for function in module.functions:
+        views.set_attributes(function.op, {"sym_name": names.get(function.name, function.name)})
+
+
+def enclose(
+    module: Module, stem: str, parameters: Sequence[tuple[AnyType, Attributes]]
+) -> tuple[Function, Builder]:
+    """Make way for a new `top`. Gives the old one, renamed, and a builder for the new body."""
+    inner = module.top
+    rename(module, {TOP: free_name(module, stem)})
+    outer = Builder.after(inner.op).function(TOP, parameters)
+    for old, new in zip(inner.parameters, outer.parameters, strict=True):
+        new.set_location(old.location)
+    return inner, Builder.at_end(outer.body)
+
+
+def parameters_of(function: Function) -> list[tuple[AnyType, Attributes]]:
+    return [(decode_type(each.type), views.hcl_attributes(each)) for each in function.parameters]
+
+
+def entered_at(module: Module, name: str) -> Module:
+    """A copy whose `top` is the function `name`, with a scalar tensor for each number it takes."""
+    result = module.clone()
+    rewrite.erase(result.top.op)
+    rename(result, {name: TOP})
+    if any(map(views.is_number, result.top.parameters)):
+        inner, builder = enclose(result, name, list(map(_as_tensor, parameters_of(result.top))))
+        pairs = zip(result.top.parameters, inner.parameters, strict=True)
+        arguments = [
+            builder.cast(builder.load(given, []), views.type_of(own))
+            if views.is_number(own)
+            else given
+            for given, own in pairs
+        ]
+        builder.call(inner, arguments)
+    remove_unreached(result)
+    return result
+
+
+def _as_tensor(parameter: tuple[AnyType, Attributes]) -> tuple[AnyType, Attributes]:
+    dtype, attributes = parameter
+    if not isinstance(dtype, Type):
+        return parameter
+    held = {INDEX: number(True, 32), BOOL: number(False, 1)}.get(dtype, dtype)
+    return BufferType((), held), {**attributes, views.DIRECTION: Direction.IN.value}
+
+
+def remove_unreached(module: Module) -> None:
+    """Erase the functions that `top` never calls."""
+    reached = [TOP]
+    for name in reached:
+        called = map(views.callee_name, views.walk(module.function(name).op, views.CALL_OP))
+        reached += [each for each in dict.fromkeys(called) if each not in reached]
+    for function in module.functions:
+        if function.name not in reached:
+            rewrite.erase(function.op)

@@ -1,0 +1,60 @@
+"""Having the host's part of a program call the kernel through its ports."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from hcl.dialect import rewrite, views
+from hcl.dialect.builder import Builder
+from hcl.dialect.encoding import Value
+from hcl.dialect.module import TOP, Module
+from hcl.dialect.names import NameTable
+from hcl.dialect.types import StreamType
+from hcl.passes.ports import words
+from hcl.passes.ports.functions import remove_unreached, rename
+from hcl.passes.ports.layout import Port
+from hcl.passes.ports.placement import Parts
+
+
+def link(parts: Parts, kernel: Module, ports: Sequence[Port]) -> tuple[Module, str]:
+    """The whole program with the ported `kernel` in it, and the name that the kernel has there.
+
+    It takes the tensors that the schedule does, and packs and unpacks those that cross.
+    """
+    program, added = parts.host.clone(), kernel.clone()
+    [call] = [
+        each
+        for each in views.walk(program.top.op, views.CALL_OP)
+        if views.callee_name(each) == parts.callee
+    ]
+    taken = NameTable(function.name for function in program.functions)
+    names = {function.name: taken.claim(function.name) for function in added.functions}
+    rename(added, names)
+    for function in added.functions:
+        function.op.move_before(program.top.op)
+
+    builder, tensors = Builder.before(call), list(call.operands)
+    wires = [_wire(builder, *pair) for pair in zip(ports, tensors, strict=True)]
+    packed = [each for each in zip(ports, tensors, wires, strict=True) if each[0].mode != "ram"]
+    for port, tensor, wire in packed:
+        if port.is_read:
+            with builder.inside(views.blocks(builder.stage(f"send_{port.name}"))[0]):
+                words.pack_all(builder, port, tensor, wire)
+    builder.call(program.function(names[TOP]), wires)
+    for port, tensor, wire in packed:
+        if port.is_written:
+            with builder.inside(views.blocks(builder.stage(f"receive_{port.name}"))[0]):
+                words.unpack_all(builder, port, wire, tensor)
+    rewrite.erase(call)
+    remove_unreached(program)
+    program.verify(after="linking the host and the kernel")
+    return program, names[TOP]
+
+
+def _wire(builder: Builder, port: Port, tensor: Value) -> Value:
+    name, dtype = f"{port.name}_words", port.type
+    if not isinstance(dtype, StreamType):
+        return tensor if port.mode == "ram" else builder.alloc(name, dtype)
+    wire = builder.fifo(name, dtype, depth=port.beats, words=port.beats)
+    words.mark(port, wire)
+    return wire

@@ -1,0 +1,132 @@
+"""How a tensor lies in the words of its port."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass, replace
+
+from hcl.dialect import storage
+from hcl.dialect.directives import Boundary, Interface, PortMode, Transfer
+from hcl.dialect.module import Module
+from hcl.dialect.types import BufferType, StreamType, Type, number
+from hcl.dialect.views import Buffer, Direction
+
+MAX_WORD = 1024
+"""The widest AXI bus."""
+
+REGISTER = 32
+"""The width of AXI4-Lite. A scalar may take two registers."""
+
+
+@dataclass(frozen=True)
+class Port:
+    """The elements follow each other in row-major order, the first in the lowest bits of a word.
+
+    Each is its raw integer, extended by its sign to fill a slot. A `ram` port alone has no words.
+    """
+
+    name: str
+    shape: tuple[int, ...]
+    dtype: Type  # as declared
+    element: Type
+    direction: Direction
+    interface: Interface
+
+    @staticmethod
+    def of(buffer: Buffer) -> Port:
+        interface = Interface.on(buffer.value) or Interface(_default_mode(buffer))
+        for transfer in Transfer.all_on(buffer.value):
+            if interface.mode == "m_axi" and interface.bank is None:
+                interface = replace(interface, bank=transfer.bank)
+        fields = buffer.name, buffer.shape, buffer.declared, buffer.element, buffer.direction
+        return Port(*fields, interface)
+
+    @property
+    def mode(self) -> PortMode:
+        return self.interface.mode
+
+    @property
+    def is_read(self) -> bool:
+        return self.direction is not Direction.OUT
+
+    @property
+    def is_written(self) -> bool:
+        return self.direction is not Direction.IN
+
+    @property
+    def count(self) -> int:
+        return math.prod(self.shape)
+
+    @property
+    def row(self) -> int:
+        """The elements along the last axis."""
+        return self.shape[-1] if self.shape else 1
+
+    @property
+    def slot(self) -> int:
+        return slot_bits(self.element)
+
+    @property
+    def width(self) -> int:
+        """The bits of a word."""
+        return self.interface.width or max(self.slot, REGISTER if self.mode == "axilite" else 0)
+
+    @property
+    def lanes(self) -> int:
+        """The elements of a word."""
+        return self.width // self.slot
+
+    @property
+    def beats(self) -> int:
+        """The words of the whole tensor. The last is padded."""
+        return -(-self.count // self.lanes)
+
+    @property
+    def size(self) -> int:
+        """The bytes of all the words. Even an empty tensor needs an address."""
+        return max(self.beats, 1) * self.width // 8
+
+    @property
+    def is_scalar(self) -> bool:
+        """Whether it is one control register, and not an array."""
+        return self.mode == "axilite" and self.beats == 1
+
+    @property
+    def has_side_channels(self) -> bool:
+        return bool(self.interface.last or self.interface.user)
+
+    def period(self, boundary: Boundary | None) -> int:
+        """The words from one boundary to the next; 0 if none is marked."""
+        if boundary is None:
+            return 0
+        return self.beats if boundary == "frame" else self.row // self.lanes
+
+    @property
+    def word(self) -> Type:
+        return number(False, self.width)
+
+    @property
+    def type(self) -> BufferType | StreamType:
+        """Of the kernel's parameter."""
+        if self.mode == "ram":
+            return BufferType(self.shape, self.element)
+        if self.mode == "axis":
+            return StreamType(self.word, 1 + self.has_side_channels + bool(self.interface.user))
+        return BufferType(() if self.is_scalar else (self.beats,), self.word)
+
+
+def slot_bits(element: Type) -> int:
+    """An element takes a power of two of bytes, as bursts need."""
+    return 8 << (storage.element_bytes(element) - 1).bit_length()
+
+
+def ports_of(module: Module) -> tuple[Port, ...]:
+    """The ports of a module whose parameters are still tensors."""
+    return tuple(Port.of(Buffer(each)) for each in module.top.parameters)
+
+
+def _default_mode(buffer: Buffer) -> PortMode:
+    slot = slot_bits(buffer.element)
+    if math.prod(buffer.shape) == 1 and buffer.direction is Direction.IN and slot <= 2 * REGISTER:
+        return "axilite"
+    return "m_axi" if slot <= MAX_WORD else "ram"

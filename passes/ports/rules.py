@@ -1,0 +1,59 @@
+"""What each kind of port cannot carry."""
+
+from __future__ import annotations
+
+from hcl.dialect.directives import FreeRunning
+from hcl.dialect.errors import ScheduleError
+from hcl.dialect.module import Module
+from hcl.passes.ports.layout import MAX_WORD, REGISTER, Port, ports_of
+
+_MAX_CONTROL_BYTES = 32 * 1024  # an array takes an aligned part of a 64 KiB address range
+_OPTIONS = {"m_axi": ("width", "bank"), "axis": ("width", "last", "user"), "axilite": (), "ram": ()}
+
+
+def check_ports(kernel: Module) -> None:
+    """Refuse a port of `kernel`, whose parameters are still tensors, that cannot be built."""
+    ports = ports_of(kernel)
+    for port in ports:
+        if flaw := _flaw(port):
+            reason, hint = flaw
+            raise ScheduleError(f"`{port.name}` cannot be an {_kind(port)}: {reason}", hint=hint)
+    others = [f"`{port.name}`" for port in ports if port.mode != "axis"]
+    if FreeRunning.on(kernel.top.op) and (others or not ports):
+        raise ScheduleError(
+            f"a kernel runs free only on streams, and {', '.join(others) or 'this one has none'}"
+            + (f" {'is' if len(others) == 1 else 'are'} not" if others else ""),
+            hint='give each argument s.interface(tensor, "axis") first',
+        )
+
+
+def _kind(port: Port) -> str:
+    return "on-chip `ram` port" if port.mode == "ram" else f"`{port.mode}` port"
+
+
+def _flaw(port: Port) -> tuple[str, str] | None:
+    """Why the port cannot be built, and what would work."""
+    for option in ("width", "bank", "last", "user"):
+        if getattr(port.interface, option) is not None and option not in _OPTIONS[port.mode]:
+            modes = " and ".join(mode for mode, known in _OPTIONS.items() if option in known)
+            return f"it takes no `{option}`", f"that is an option of {modes}"
+    if port.mode == "ram":
+        return None
+    widest = 2 * REGISTER if port.mode == "axilite" else MAX_WORD
+    if port.slot > widest:
+        other = "m_axi" if port.slot <= MAX_WORD else "ram"
+        return f"its elements are over {widest} bits wide", f'use "{other}"'
+    widths = [port.slot << n for n in range((MAX_WORD // port.slot).bit_length())]
+    if port.width not in widths:
+        reason = f"an element takes {port.slot} bits, and a word of {port.width} cannot be made"
+        return reason, f"choose a width from {', '.join(map(str, widths))}"
+    if port.mode != "m_axi" and not port.count:
+        return "it is empty", 'use "m_axi"'
+    if port.mode == "axilite" and port.size > _MAX_CONTROL_BYTES:
+        return f"it takes {port.size} bytes, and the limit is {_MAX_CONTROL_BYTES}", 'use "m_axi"'
+    if port.mode == "axis" and port.is_read and port.is_written:
+        return "a stream goes one way, and it is both read and written", "compute a new tensor"
+    if "row" in (port.interface.last, port.interface.user) and port.row % port.lanes:
+        reason = f"a row of {port.row} elements would end within a word of {port.lanes}"
+        return reason, "choose a width that divides the row, or mark frames only"
+    return None

@@ -1,0 +1,199 @@
+"""Building the code that packs elements into words and moves them. Both sides of a port use it.
+
+A *wire* is a buffer or a stream of a port's words.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+
+from hcl.dialect import ops, views
+from hcl.dialect.affine import Affine
+from hcl.dialect.builder import Attributes, Builder
+from hcl.dialect.directives import Pipeline, SideChannels, Unroll
+from hcl.dialect.encoding import Value
+from hcl.dialect.ops import Failure, Predicate
+from hcl.dialect.types import BufferType, number
+from hcl.dialect.views import Buffer, Stream
+from hcl.passes.ports.layout import Port
+
+_SIGNALS = ("TLAST", "TUSER")
+
+
+def described(port: Port) -> Attributes:
+    """The attributes of a wire."""
+    return {views.NAME: port.name, views.DIRECTION: port.direction.value}
+
+
+def mark(port: Port, wire: Value) -> None:
+    """Have `wire`, which has the port's own type, carry its side channels."""
+    if port.has_side_channels:
+        SideChannels().put_on(wire)
+
+
+def position(indices: Sequence[Affine], shape: Sequence[int]) -> Affine:
+    """The number of an element in row-major order."""
+    return sum((each * math.prod(shape[n + 1 :]) for n, each in enumerate(indices)), Affine())
+
+
+def extract(builder: Builder, port: Port, word: Value, lane: Affine) -> Value:
+    """The element in one lane of `word`."""
+    bits = number(False, port.element.bits)
+    if bits != port.word:
+        word = builder.apply(ops.GET_BITS, [word, _lowest_bit(builder, port, lane)], bits)
+    return builder.bitcast(word, port.element)
+
+
+def slot_of(builder: Builder, port: Port, element: Value) -> Value:
+    """The bits that `element` takes in a word."""
+    raw = builder.bitcast(element, number(port.element.signed, port.element.bits))
+    return builder.cast(raw, number(False, port.slot))
+
+
+def insert(
+    builder: Builder, port: Port, element: Value, lane: Affine, words: Value, at: Sequence[Affine]
+) -> None:
+    """Put `element` in one lane of `words[at]`."""
+    word = slot_of(builder, port, element)
+    if port.lanes > 1:
+        operands = [builder.load(words, at), _lowest_bit(builder, port, lane), word]
+        word = builder.apply(ops.SET_BITS, operands, port.word)
+    builder.store(word, words, at)
+
+
+def _lowest_bit(builder: Builder, port: Port, lane: Affine) -> Value:
+    offset, dtype = lane * port.slot, number(False, (port.width - 1).bit_length())
+    if offset.is_constant:
+        return builder.constant(offset.constant, dtype)
+    return builder.cast(builder.index(offset), dtype)
+
+
+def blank_word(builder: Builder, port: Port) -> Value:
+    """A new variable for one word, which starts as zero."""
+    variable = builder.alloc(f"{port.name}_word", BufferType((), port.word))
+    builder.store(builder.constant(0, port.word), variable, [])
+    return variable
+
+
+def subscripts(wire: Value, beat: Affine) -> list[Affine]:
+    return [beat] if Buffer(wire).shape else []
+
+
+def send(builder: Builder, port: Port, wire: Value, beat: Affine, word: Value) -> None:
+    """Put the word numbered `beat` on `wire`."""
+    if views.is_stream(wire):
+        builder.push(wire, [word, *_side_channels(builder, port, wire, beat)])
+    else:
+        builder.store(word, wire, subscripts(wire, beat))
+
+
+def receive(
+    builder: Builder, port: Port, wire: Value, beat: Affine, *, check: bool = False
+) -> Value:
+    """The word numbered `beat`. With `check`, a wrong side channel stops the program."""
+    if not views.is_stream(wire):
+        return builder.load(wire, subscripts(wire, beat))
+    word, *flags = builder.pop(wire)
+    wanted = _side_channels(builder, port, wire, beat) if check else []
+    for signal, flag, right in zip(_SIGNALS, flags, wanted, strict=False):
+        with builder.when(builder.compare(Predicate.NE, flag, right)):
+            builder.print([f"{signal} of `{port.name}` is misplaced\n"], Failure.ERROR)
+    return word
+
+
+def _side_channels(builder: Builder, port: Port, wire: Value, beat: Affine) -> list[Value]:
+    """TLAST marks the last word before a boundary, and TUSER the first after it."""
+    last, user = port.period(port.interface.last), port.period(port.interface.user)
+    flags = []
+    for period, phase in [(last, last - 1), (user, 0)][: Stream(wire).type.lanes - 1]:
+        if period:
+            within = beat if period == port.beats else beat % period
+            holds = builder.compare_indices(Predicate.EQ, within, phase)
+            flags.append(builder.cast(holds, port.word))
+        else:
+            flags.append(builder.constant(0, port.word))
+    return flags
+
+
+def unpack_all(
+    builder: Builder, port: Port, wire: Value, tensor: Value, interval: int | None = None
+) -> None:
+    """Fill `tensor` from `wire`. Hardware takes a word every `interval` cycles; a host has none."""
+    with _each_beat(builder, port, interval) as (beat, counters):
+        word = receive(builder, port, wire, beat, check=interval is None)
+        with _each_lane(builder, port, beat, counters, interval) as (lane, indices):
+            builder.store(extract(builder, port, word, lane), tensor, indices)
+
+
+def pack_all(
+    builder: Builder, port: Port, tensor: Value, wire: Value, interval: int | None = None
+) -> None:
+    """The inverse of `unpack_all`."""
+    with _each_beat(builder, port, interval) as (beat, counters):
+        variable = blank_word(builder, port) if port.lanes > 1 else None
+        with _each_lane(builder, port, beat, counters, interval) as (lane, indices):
+            element = builder.load(tensor, indices)
+            if variable is None:
+                send(builder, port, wire, beat, slot_of(builder, port, element))
+            else:
+                insert(builder, port, element, lane, variable, [])
+        if variable is not None:
+            send(builder, port, wire, beat, builder.load(variable, []))
+
+
+def forward_all(builder: Builder, port: Port, source: Value, target: Value) -> None:
+    """Pass each word from one wire to another, one a cycle: the loop that becomes a burst."""
+    with _counting(builder, "beat", port.beats, Pipeline()) as beat:
+        send(builder, port, target, beat, receive(builder, port, source, beat))
+
+
+@contextmanager
+def _counting(
+    builder: Builder, name: str, extent: int, directive: Pipeline | Unroll | None
+) -> Iterator[Affine]:
+    if extent == 1:
+        yield Affine()
+        return
+    loop = builder.loop(name, 0, extent)
+    if directive is not None:
+        directive.put_on(loop.op)
+    with builder.inside(loop.body):
+        yield Affine.variable(loop.counter)
+
+
+@contextmanager
+def _each_beat(
+    builder: Builder, port: Port, interval: int | None
+) -> Iterator[tuple[Affine, list[Affine]]]:
+    """Where rows hold whole words there is a loop for each axis, which spares the divisions."""
+    is_aligned = bool(port.shape) and port.row % port.lanes == 0
+    extents = [*port.shape[:-1], port.row // port.lanes] if is_aligned else [port.beats]
+    innermost = max((n for n, extent in enumerate(extents) if extent != 1), default=0)
+    with ExitStack() as stack:
+        counters = []
+        for n, extent in enumerate(extents):
+            directive = Pipeline(interval) if interval and n == innermost else None
+            counters.append(stack.enter_context(_counting(builder, f"i{n}", extent, directive)))
+        yield position(counters, extents), counters if is_aligned else []
+
+
+@contextmanager
+def _each_lane(
+    builder: Builder, port: Port, beat: Affine, counters: list[Affine], interval: int | None
+) -> Iterator[tuple[Affine, list[Affine]]]:
+    """Each lane of a word that holds an element, with that element's subscripts."""
+    used = min(port.lanes, port.count)
+    with _counting(builder, "lane", used, Unroll() if interval else None) as lane:
+        if counters:
+            yield lane, [*counters[:-1], counters[-1] * port.lanes + lane]
+            return
+        flat, shape = beat * port.lanes + lane, [max(extent, 1) for extent in port.shape]
+        indices = [flat // math.prod(shape[n + 1 :]) for n in range(len(shape))]
+        indices[1:] = [each % extent for each, extent in zip(indices[1:], shape[1:], strict=True)]
+        with ExitStack() as stack:
+            if port.beats * used > port.count:
+                is_element = builder.compare_indices(Predicate.LT, flat, port.count)
+                stack.enter_context(builder.when(is_element))
+            yield lane, indices
