@@ -213,6 +213,8 @@ def _signed_helper(name: str, lhs: Expr, rhs: Expr) -> Expr:
 def _divide_integers(lhs: Expr, symbol: str, rhs: Expr, result: Type) -> Expr:
     if _is_long(rhs):
         return _signed_helper("hcl_long_div" if symbol == "/" else "hcl_long_rem", lhs, rhs)
+    if lhs.native and not rhs.native:  # the headers would size the result as for `rhs / lhs`
+        lhs = conversions.as_object(lhs)
     lhs, rhs = _one_sign(lhs, rhs)
     return _exact(lhs, symbol, rhs, result).needing(width=max(lhs.type.bits, rhs.type.bits) + 1)
 

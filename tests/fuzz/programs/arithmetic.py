@@ -11,16 +11,8 @@ from fractions import Fraction
 
 import numpy as np
 
-HALF = Fraction(1, 2)
-ROUNDINGS = {
-    "trn": math.floor,
-    "trn_zero": math.trunc,
-    "rnd": lambda x: math.floor(x + HALF),
-    "rnd_min_inf": lambda x: math.ceil(x - HALF),
-    "rnd_zero": lambda x: math.ceil(x - HALF) if x > 0 else math.floor(x + HALF),
-    "rnd_inf": lambda x: math.floor(x + HALF) if x > 0 else math.ceil(x - HALF),
-    "rnd_conv": round,
-}
+from tests.dialect.exact import ROUNDINGS
+
 OVERFLOWS = ("wrap", "sat", "sat_zero", "sat_sym", "wrap_sm")
 COMPARISONS = {
     "<": operator.lt,
