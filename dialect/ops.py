@@ -145,6 +145,7 @@ class Failure(StrEnum):
 
     ASSERT = "assert"  # an `AssertError`
     REPORT = "report"  # the message is printed, and the call returns
+    BOUNDS = "bounds"  # a `BoundsError`
     ERROR = "error"  # a `SimulationError`
 
 

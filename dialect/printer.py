@@ -11,7 +11,7 @@ from dataclasses import dataclass
 
 from mlir import ir
 
-from hcl.dialect import ops, views
+from hcl.dialect import extents, ops, views
 from hcl.dialect.affine import Affine
 from hcl.dialect.encoding import Value
 from hcl.dialect.modes import Overflow, Rounding
@@ -102,6 +102,9 @@ class _Printer:
         for position, op in reversed(list(enumerate(body))):
             run = runs[op] = run if _is_expression(op) else position
         for op in body:
+            if op.name == ops.CAST.name and (size := extents.Profile.on(op)):
+                self.texts[op.result] = _Text(str(size))
+                continue
             if not _is_expression(op):
                 self.statement(op, depth)
                 continue
@@ -286,7 +289,7 @@ def _declaration(value: Value) -> str:
         lanes = f", {word.lanes}" if word.lanes > 1 else ""
         return f"{views.name_of(value)}: Stream[{word.element}{lanes}]"
     buffer = Buffer(value)
-    return f"{buffer.name}: {buffer.declared}{list(buffer.shape) if buffer.shape else ''}"
+    return f"{buffer.name}: {buffer.declared}{list(extents.shape_of(buffer)) or ''}"
 
 
 def _directives(site: Operation | Value) -> str:

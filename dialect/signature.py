@@ -2,8 +2,11 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 
+from hcl.dialect import extents
+from hcl.dialect.extents import Length, Profile, Shape
 from hcl.dialect.module import Module
 from hcl.dialect.types import Type
 from hcl.dialect.views import Buffer, Direction
@@ -14,15 +17,49 @@ class Argument:
     """One argument of a built function. `direction` equals `"in"`, `"out"` or `"inout"`."""
 
     name: str
-    shape: tuple[int, ...]
+    shape: Shape
     dtype: Type
     direction: Direction
+    profile: Profile | None = None  # of a bounded placeholder, or of the port of a `Dim`
+    extents: Shape | None = None  # the dynamic shape, where `shape` is only the capacity
+    length: Length | None = None  # of the port that gives the length of a trimmed result
+
+    @property
+    def bounds(self) -> tuple[int, int] | None:
+        return None if self.profile is None else (self.profile.min, self.profile.max)
+
+    @property
+    def dim(self) -> Profile | None:
+        """The `Dim` whose size this port takes."""
+        return self.profile if self.profile and self.profile.element is None else None
 
     def __repr__(self) -> str:
-        return f"{self.direction} {self.name}: {self.dtype}{list(self.shape)}"
+        bounds = f" within {self.bounds}" if self.bounds else ""
+        return f"{self.direction} {self.name}: {self.dtype}{list(self.shape)}{bounds}"
 
 
 def signature_of(module: Module) -> tuple[Argument, ...]:
-    """The arguments in their declared types, before and after fixed-to-integer alike."""
-    buffers = map(Buffer, module.top.parameters)
-    return tuple(Argument(each.name, each.shape, each.declared, each.direction) for each in buffers)
+    """Each port at its capacity and in its declared type, before and after fixed-to-integer alike.
+
+    The lengths of trimmed results follow the user's arguments, and the sizes of `Dim`s come last.
+    """
+    return tuple(map(_port, map(Buffer, module.top.parameters)))
+
+
+def as_called(ports: Sequence[Argument]) -> tuple[Argument, ...]:
+    """The arguments that a caller passes, with any `Dim`s in their shapes."""
+    own = (each for each in ports if not (each.dim or each.length))
+    return tuple(replace(each, shape=each.extents or each.shape, extents=None) for each in own)
+
+
+def _port(buffer: Buffer) -> Argument:
+    shape = extents.shape_of(buffer)
+    return Argument(
+        buffer.name,
+        buffer.shape,
+        buffer.declared,
+        buffer.direction,
+        Profile.on(buffer.value),
+        shape if extents.profiles_in(shape) else None,
+        Length.on(buffer.value),
+    )

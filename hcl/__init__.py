@@ -31,6 +31,7 @@ from hcl.dialect.errors import (
     TensorError,
     ToolError,
 )
+from hcl.dialect.extents import Dim
 from hcl.lang.control import break_, elif_, else_, for_, if_, return_, while_
 from hcl.lang.declarative import (
     compute,
@@ -72,6 +73,7 @@ from hcl.lang.printing import assert_, print
 from hcl.lang.reducers import max, min, reduce_axis, reducer, sum
 from hcl.lang.session import init
 from hcl.lang.tensor import Tensor
+from hcl.lang.trimming import trim
 from hcl.program import create_schedule, customize, match
 from hcl.report import Report
 from hcl.schedule import Schedule
@@ -107,6 +109,7 @@ __all__ = [
     "DTypeError",
     "DTypeWarning",
     "DeviceError",
+    "Dim",
     "Expr",
     "Fixed",
     "Float",
@@ -207,6 +210,7 @@ __all__ = [
     "sum",
     "tan",
     "tanh",
+    "trim",
     "unpack",
     "update",
     "verify",

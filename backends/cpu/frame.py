@@ -12,7 +12,7 @@ from hcl.backends.cpu import printing
 from hcl.backends.cpu.codegen.context import LOG_WORDS, Board, Slot
 from hcl.backends.cpu.codegen.sites import Printing, Site, read_values
 from hcl.backends.host import memory
-from hcl.dialect.errors import AssertError, SimulationError
+from hcl.dialect.errors import AssertError, BoundsError, HCLError, SimulationError
 from hcl.dialect.ops import Failure
 from hcl.dialect.storage import Data
 from hcl.passes.analysis.faults import Fault
@@ -81,5 +81,9 @@ class Frame:
         if site.event is Failure.REPORT:
             print(message, end="", flush=True)
             return
-        kind = AssertError if site.event is Failure.ASSERT else SimulationError
+        kinds: dict[object, type[HCLError]] = {
+            Failure.ASSERT: AssertError,
+            Failure.BOUNDS: BoundsError,
+        }
+        kind = kinds.get(site.event, SimulationError)
         raise kind(message.rstrip("\n") or "assertion failed", site.line)

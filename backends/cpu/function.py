@@ -32,7 +32,7 @@ class Simulator(BuiltFunction):
     def __init__(
         self, signature: tuple[Argument, ...], program: Program, image: bytes, threads: int
     ) -> None:
-        super().__init__(signature)
+        super().__init__(signature, program.confined)
         layout = program.layout
         self._sites = program.sites
         self._arena_bytes = layout.arena.size
@@ -93,7 +93,7 @@ class Simulator(BuiltFunction):
         caller.helpers.append(frame)
 
     def _new_frame(self) -> Frame:
-        frame = Frame(self._sites, self._arena_bytes, len(self.signature))
+        frame = Frame(self._sites, self._arena_bytes, len(self.ports))
         frame.context[Slot.STATE] = memory.address(self._state)
         frame.context[Slot.CONSTANTS] = memory.address(self._constants)
         frame.board[Board.THREADS] = self._threads

@@ -3,26 +3,38 @@
 from __future__ import annotations
 
 import itertools
+import weakref
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
-from hcl.backends.host import memory
+from hcl.backends.host import memory, sizes
 from hcl.backends.host.array import Array
 from hcl.backends.host.binding import Binding, Parameter
-from hcl.dialect.errors import APIError
-from hcl.dialect.signature import Argument
+from hcl.dialect.errors import APIError, BoundsError
+from hcl.dialect.extents import Profile
+from hcl.dialect.signature import Argument, as_called
 from hcl.dialect.storage import Data
+
+_MOST_REMEMBERED = 64  # combinations of sizes
 
 
 class BuiltFunction(ABC):
     """A kernel that can be called on host data. `signature` lists its arguments."""
 
-    def __init__(self, signature: tuple[Argument, ...]) -> None:
-        self.signature = signature
-        self._parameters = [Parameter(argument) for argument in signature]
+    def __init__(self, ports: tuple[Argument, ...], confined: Collection[int] = ()) -> None:
+        """`ports` is the module's `signature_of`.
+
+        For those in `confined`, `_run` takes a buffer that ends at its dynamic first extent.
+        """
+        self.ports, self._confined = ports, confined
+        self.signature = signature = as_called(ports)
+        self._is_dynamic = any(each.profile or each.extents or each.length for each in ports)
+        self._sized: dict[tuple[int, ...], _Sized] = {}
+        self._parameters = [Parameter(argument) for argument in ports[: len(signature)]]
         self._layouts = [parameter.layout for parameter in self._parameters]
         self._results = [at for at, parameter in enumerate(self._parameters) if not parameter.read]
         # The pairs of arguments that must not share memory.
@@ -34,7 +46,7 @@ class BuiltFunction(ABC):
 
     @abstractmethod
     def _run(self, buffers: Sequence[Data]) -> None:
-        """Run the kernel on one array per argument, in the layout of `hcl.dialect.storage`.
+        """Run the kernel on one array per port, in the layout of `hcl.dialect.storage`.
 
         Each is C-contiguous, writable and aligned for its elements, and may be empty. One that the
         kernel writes overlaps no other. `memory.address` gives the pointer.
@@ -49,6 +61,8 @@ class BuiltFunction(ABC):
 
         The results are one `Array`, or a tuple if there are several.
         """
+        if self._is_dynamic:
+            return self._call_dynamic(arguments)
         if len(arguments) == len(self._layouts):
             self._call(arguments)
             return None
@@ -61,6 +75,31 @@ class BuiltFunction(ABC):
             complete.insert(at, results[-1])
         self._call(complete)
         return results[0] if len(results) == 1 else tuple(results)
+
+    def _call_dynamic(self, arguments: Sequence[object]) -> Any:
+        """Find the sizes, and call the static function that this one is for them."""
+        positions = list(range(len(self.signature)))
+        if len(arguments) != len(positions):
+            positions = [at for at in positions if at not in self._results]
+            if len(arguments) != len(positions):
+                raise self._wrong_count(len(arguments))
+        shapes, elements = [], {}
+        for at, value in zip(positions, arguments, strict=True):
+            port = self.ports[at]
+            if port.extents:
+                shapes.append((self.signature[at], sizes.shape_of(value, port)))
+            if port.profile:
+                seen = sizes.checked_elements(value, self._parameters[at], port.profile)
+                for index, element in np.ndenumerate(seen):
+                    elements[replace(port.profile, element=index)] = int(element)
+        found = sizes.solve(shapes, elements, [port.dim for port in self.ports if port.dim])
+        # The order in which sizes are found depends on which arguments were given.
+        key = len(positions), *found.values()
+        if (sized := self._sized.get(key)) is None:
+            if len(self._sized) >= _MOST_REMEMBERED:
+                self._sized.clear()
+            sized = self._sized[key] = _Sized(self, found)
+        return sized.trimmed(arguments)
 
     def _call(self, arguments: Sequence[Any]) -> None:
         # Distinct hcl arrays never overlap, so those of the right layout need no other check.
@@ -109,6 +148,63 @@ class BuiltFunction(ABC):
 
     def __repr__(self) -> str:
         return f"<{type(self).__name__} ({', '.join(map(repr, self.signature))})>"
+
+
+class _Sized(BuiltFunction):
+    """A dynamic function at one set of sizes. The lengths of trimmed results are results too."""
+
+    def __init__(self, whole: BuiltFunction, found: Mapping[Profile, int]) -> None:
+        self._whole = weakref.proxy(whole)
+        self._lengths = [port.length for port in whole.ports if port.length]
+        lengths = [replace(port, length=None) for port in whole.ports if port.length]
+        super().__init__((*(sizes.fixed(each, found) for each in whole.signature), *lengths))
+        self._dims = [
+            Array(found[port.dim], port.dtype).storage for port in whole.ports if port.dim
+        ]
+        self._padded = [
+            at
+            for at, (own, port) in enumerate(zip(self.ports, whole.ports, strict=False))
+            if own.shape != port.shape
+            and not (at in whole._confined and own.shape[1:] == port.shape[1:])
+        ]
+
+    def reset(self) -> None:
+        self._whole.reset()
+
+    def _run(self, buffers: Sequence[Data]) -> None:
+        full, corners = [*buffers, *self._dims], {}
+        for at in self._padded:
+            full[at] = memory.allocate(self._whole.ports[at].shape, self._parameters[at].dtype)
+            corners[at] = full[at][tuple(map(slice, self.ports[at].shape))]
+            corners[at][...] = buffers[at]
+        self._whole._run(full)
+        for at, corner in corners.items():
+            if self._parameters[at].written:
+                buffers[at][...] = corner
+
+    def trimmed(self, arguments: Sequence[object]) -> Any:
+        """Call it. Results come back cut; given every argument, the lengths come back instead."""
+        if not self._lengths:
+            return self(*arguments)
+        own = len(self.ports) - len(self._lengths)
+        complete = list(arguments)
+        returned = [] if len(arguments) == own else self._results[: -len(self._lengths)]
+        for at in [*returned, *range(own, len(self.ports))]:
+            complete.insert(at, Array.zeros(self.ports[at].shape, self._parameters[at].dtype))
+        self(*complete)
+        counts = [int(np.asarray(each)) for each in complete[own:]]
+        for length, count in zip(self._lengths, counts, strict=True):
+            at, port = length.position, self.ports[length.position]
+            if not 0 <= count <= port.shape[length.axis]:
+                raise BoundsError(
+                    f"cannot trim dimension {length.axis} of `{port.name}`, "
+                    f"whose shape is {port.shape}, to the length {count}"
+                )
+            if isinstance(result := complete[at], Array) and returned:
+                part = result.storage[(slice(None),) * length.axis + (slice(count),)]
+                complete[at] = Array.from_storage(part, result.dtype)
+        results = [complete[at] for at in returned] or list(counts)
+        return results[0] if len(results) == 1 else tuple(results)
 
 
 def _share_memory(first: Binding, second: Binding) -> bool:

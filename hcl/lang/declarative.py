@@ -10,9 +10,10 @@ import numpy as np
 
 from hcl.dialect import storage
 from hcl.dialect.errors import APIError, TensorError
+from hcl.dialect.extents import Shape, profiles_in
 from hcl.dialect.source import user_line
 from hcl.dialect.types import Struct, TypeLike
-from hcl.lang import nodes, session, stages, values
+from hcl.lang import nodes, session, sizes, stages, values
 from hcl.lang.bodies import trace_body
 from hcl.lang.expr import Expr
 from hcl.lang.nodes import Declare, Kind, Node, Symbol, Variable
@@ -20,15 +21,27 @@ from hcl.lang.tensor import Tensor, as_shape, as_tensor
 
 
 def placeholder(
-    shape: tuple[int, ...], name: str | None = None, dtype: TypeLike | None = None
+    shape: Shape,
+    name: str | None = None,
+    dtype: TypeLike | None = None,
+    *,
+    bounds: tuple[int, int] | None = None,
 ) -> Tensor:
-    """A parameter of a kernel. Made within a kernel, it is a local tensor of zeros."""
+    """A parameter of a kernel. Made within a kernel, it is a local tensor of zeros.
+
+    `bounds` are the least and the greatest value of its elements. Each call checks them, and the
+    elements can then serve as extents.
+    """
     tracer, line = session.tracer(), user_line()
     extents = as_shape(tuple(shape) if isinstance(shape, list) else shape)
     element = session.type_or_default(dtype)
     claimed = tracer.claim(tracer.tensor_names, name, "tensor")
-    if tracer.top_level and len(tracer.frames) == 1:
+    is_parameter = tracer.top_level and len(tracer.frames) == 1
+    if bounds is not None and (not is_parameter or profiles_in(extents)):
+        raise APIError("only an input of the kernel, with a fixed shape, can declare `bounds`")
+    if is_parameter:
         variable = Variable(claimed, extents, element, Kind.PARAMETER, line)
+        variable.bounds = None if bounds is None else sizes.bounded(claimed, bounds, element)
         tracer.wished[variable] = name
         return Tensor(variable)
     variable = Variable(claimed, extents, element, Kind.LOCAL, line)
@@ -39,7 +52,7 @@ def placeholder(
 
 
 def compute(
-    shape: tuple[int, ...],
+    shape: Shape,
     fcompute: Callable[..., Any],
     name: str | None = None,
     dtype: TypeLike | None = None,
@@ -124,6 +137,11 @@ def state(
     `reset()` returns it there.
     """
     extents = as_shape(shape)
+    if profiles_in(extents):
+        raise TensorError(
+            f"state outlasts a call, so it cannot have the dynamic shape {extents}",
+            hint="size it by the Dim's `max`",
+        )
     given = np.array(storage.exact_array(init, "`init`"))
     try:
         data = np.broadcast_to(given, extents)

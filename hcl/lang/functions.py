@@ -13,6 +13,7 @@ import numpy as np
 
 from hcl.dialect import rules
 from hcl.dialect.errors import APIError, DSLError
+from hcl.dialect.extents import Formula
 from hcl.dialect.source import user_line
 from hcl.dialect.types import Index, Type, TypeLike, as_type
 from hcl.lang import nodes, session, values
@@ -129,7 +130,7 @@ class _Call:
         if isinstance(value, Tensor):
             by_value = value.is_scalar and self.options.shapes.get(position) == ()
             return values.as_node(value) if by_value else value
-        if isinstance(value, values.Traced | numbers.Real | np.bool_):
+        if isinstance(value, values.Traced | Formula | numbers.Real | np.bool_):
             return values.as_node(value)
         return value
 

@@ -7,6 +7,7 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from hcl.dialect.errors import APIError
+from hcl.dialect.extents import Length
 from hcl.dialect.names import NameTable
 from hcl.dialect.rules import BIT
 from hcl.dialect.source import user_line
@@ -16,6 +17,7 @@ from hcl.lang.nodes import Block, Declare, Kind, Variable
 from hcl.lang.tensor import Tensor, as_tensor
 from hcl.lang.trace import Trace
 from hcl.lang.tracer import Tracer
+from hcl.lang.trimming import Trimmed
 
 _PUBLISHED = "__hcl_stages__"
 
@@ -43,9 +45,12 @@ def trace_kernel(
     for variable in parameters:
         tracer.claim(tracer.tensor_names, variable.name, "tensor")
     with session.tracing(tracer):
-        results = own_results(
-            _returned_tensors(_call_kernel(func, tensors)), tracer.frame.statements
-        )
+        returned = _returned_tensors(_call_kernel(func, tensors))
+        results = own_results([each.tensor for each in returned], tracer.frame.statements)
+        for position, each in enumerate(returned, len(parameters)):
+            for axis, length in each.lengths.items():
+                results = own_results([*map(Tensor, [*results, length])], tracer.frame.statements)
+                results[-1].length = Length(position, axis)
     _publish(func, tracer.kernel.members)
     return _finish(tracer, parameters + results, tracer.frame.block), tracer.inner_schedules
 
@@ -95,14 +100,15 @@ def _call_kernel(func: Callable[..., Any], tensors: list[Tensor]) -> object:
     return func(*tensors)
 
 
-def _returned_tensors(returned: object) -> list[Tensor]:
+def _returned_tensors(returned: object) -> list[Trimmed]:
     listed = list(returned) if isinstance(returned, list | tuple) else [returned]
-    if returned is not None and not all(isinstance(each, Tensor) for each in listed):
+    if returned is not None and not all(isinstance(each, Tensor | Trimmed) for each in listed):
         raise APIError(
             "a kernel returns nothing, a tensor or a tuple of tensors",
             hint="make a tensor of a single value with hcl.scalar(value)",
         )
-    return [each for each in listed if isinstance(each, Tensor)]
+    tensors = [each for each in listed if isinstance(each, Tensor | Trimmed)]
+    return [Trimmed(each, {}) if isinstance(each, Tensor) else each for each in tensors]
 
 
 def _finish(tracer: Tracer, parameters: list[Variable], body: Block) -> Trace:

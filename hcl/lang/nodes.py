@@ -11,6 +11,7 @@ from dataclasses import dataclass
 from enum import Enum, auto
 from typing import TypeAlias
 
+from hcl.dialect.extents import Extent, Length, Profile, Shape
 from hcl.dialect.ops import Failure
 from hcl.dialect.source import SourceLine
 from hcl.dialect.storage import Data
@@ -34,13 +35,15 @@ class Variable:
     """The storage behind a tensor."""
 
     name: str
-    shape: tuple[int, ...]
+    shape: Shape
     dtype: Type
     kind: Kind
     line: SourceLine
     data: Data | None = None  # of a constant or of state, not yet quantised
     alias: str | None = None  # the name by which a scheme retypes it, if not its own
     like: tuple[Node, ...] = ()  # if any, its type is their common type, whatever a scheme does
+    bounds: Profile | None = None  # of a placeholder that declares them
+    length: Length | None = None  # of a result that says where another one ends
 
     @property
     def key(self) -> str:
@@ -82,6 +85,13 @@ class Symbol(Node):
     """A loop counter, or a parameter that a function takes by value."""
 
     name: str
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Size(Node):
+    """The current value of a dynamic extent."""
+
+    extent: Extent
 
 
 @dataclass(frozen=True, eq=False, repr=False)

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 
+from hcl.dialect.extents import Shape
 from hcl.dialect.source import SourceLine, user_line
 from hcl.lang import nodes, session, values
 from hcl.lang.handles import Axis, StageHandle
@@ -71,7 +72,7 @@ def nest(
 
 
 @contextmanager
-def each_element(stem: str, shape: tuple[int, ...]) -> Iterator[tuple[Symbol, ...]]:
+def each_element(stem: str, shape: Shape) -> Iterator[tuple[Symbol, ...]]:
     """Repeat the statements within for each index of `shape`, in loops that are not the user's."""
     tracer = session.tracer()
     names = [tracer.claim(tracer.loop_names, None, stem) for _ in shape]

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 import numbers
+import operator
 from collections.abc import Iterator
 from typing import Any
 
@@ -15,10 +16,11 @@ from hcl.dialect.errors import (
     MLIRLimitationError,
     TensorError,
 )
+from hcl.dialect.extents import Extent, Formula, Shape, Size, capacity
 from hcl.dialect.limits import MAX_ELEMENTS, MAX_RANK
 from hcl.dialect.source import user_line
 from hcl.dialect.types import Type
-from hcl.lang import bits, session, values
+from hcl.lang import bits, session, sizes, values
 from hcl.lang.expr import Expr, Operand
 from hcl.lang.handles import Axis, StageHandle
 from hcl.lang.nodes import Literal, Load, Node, Variable
@@ -50,7 +52,7 @@ class Tensor(Operand):
         return self.variable.name
 
     @property
-    def shape(self) -> tuple[int, ...]:
+    def shape(self) -> Shape:
         return self.variable.shape[len(self.prefix) :]
 
     @property
@@ -133,7 +135,7 @@ class Tensor(Operand):
     def __len__(self) -> int:
         if not self.shape:
             raise TensorError(f"`{self.name}` has rank 0, and so no length")
-        return self.shape[0]
+        return operator.index(self.shape[0])
 
     def __iter__(self) -> Iterator[Any]:
         return (self[index] for index in range(len(self)))
@@ -144,7 +146,7 @@ class Tensor(Operand):
     def _compares(self, other: object) -> bool:
         if isinstance(other, Tensor):
             return self.is_scalar and other.is_scalar
-        return isinstance(other, Expr | numbers.Number)
+        return isinstance(other, Expr | Formula | numbers.Number)
 
     def __getattr__(self, name: str) -> Any:
         if name not in Tensor.__slots__ and self.stage is not None:
@@ -165,23 +167,36 @@ def as_tensor(value: object, role: str) -> Tensor:
     return value
 
 
-def as_shape(shape: object) -> tuple[int, ...]:
+def as_shape(shape: object) -> Shape:
     """A checked shape. Float extents, as `n / 2` gives, are truncated."""
     if not isinstance(shape, tuple):
         raise APIError(f"a shape must be a tuple, not {shape!r}", hint="write (n,) for one extent")
     if len(shape) > MAX_RANK:
         raise MLIRLimitationError(f"a tensor has at most {MAX_RANK} dimensions, not {len(shape)}")
     extents = tuple(map(_extent, shape))
-    if math.prod(max(extent, 1) for extent in extents) > MAX_ELEMENTS:
+    if math.prod(max(extent, 1) for extent in capacity(extents)) > MAX_ELEMENTS:
         raise MLIRLimitationError(f"shape {extents} has more than {MAX_ELEMENTS:,} elements")
     return extents
 
 
-def _extent(extent: Any) -> int:
-    if isinstance(extent, Operand):
+def _extent(extent: Any) -> Size:
+    if isinstance(extent, Operand) and (extent := sizes.as_size(extent._as_node())) is None:
         raise TensorError(
             "the extent of a tensor cannot be a traced value",
-            hint="size the tensor for the most that it may hold, and loop with hcl.mutate",
+            hint="use an hcl.Dim or a placeholder with `bounds`; or size the tensor for the most "
+            "that it may hold, and loop with hcl.mutate",
+        )
+    if isinstance(extent, Extent):
+        if extent.min < 0:
+            raise TensorError(
+                f"the extent `{extent}` can be as low as {extent.min}",
+                hint="raise the lower bound of the sizes in it",
+            )
+        return extent
+    if isinstance(extent, Formula):
+        raise TensorError(
+            f"`{extent}` cannot be an extent",
+            hint="sizes can be added and subtracted, and take `*`, `//` and `%` by an integer",
         )
     if not isinstance(extent, int | float | np.integer | np.floating) or not 0 <= extent < math.inf:
         raise TensorError(f"an extent must be a number, zero or more, not {extent!r}")

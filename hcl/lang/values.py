@@ -9,12 +9,15 @@ import numpy as np
 
 from hcl.dialect import rules
 from hcl.dialect.errors import APIError, DTypeError, DTypeWarning, MLIRLimitationError
+from hcl.dialect.extents import Extent, Formula
 from hcl.dialect.limits import MAX_EXPRESSION_BITS
 from hcl.dialect.source import user_line
 from hcl.dialect.types import Index, Struct, Type, is_integer, number
 from hcl.lang import operators
-from hcl.lang.nodes import Apply, Bitcast, Cast, Literal, Node, Symbol, WithBits
+from hcl.lang.nodes import Apply, Bitcast, Cast, Literal, Node, Size, Symbol, WithBits
 from hcl.lang.operators import Operator
+
+_BY_NAME = {each.name: each for each in vars(operators).values() if isinstance(each, Operator)}
 
 
 class Traced(ABC):
@@ -32,6 +35,10 @@ def as_node(value: object) -> Node:
         return value
     if isinstance(value, Traced):
         return value._as_node()
+    if isinstance(value, Extent):
+        return Size(user_line(), Index(), (), value)
+    if isinstance(value, Formula):
+        return apply(_BY_NAME[value.operator], *value.operands)
     if isinstance(value, np.generic | np.ndarray) and value.ndim == 0:
         value = value.item()
     if isinstance(value, numbers.Real):

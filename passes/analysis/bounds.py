@@ -4,13 +4,17 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
-from hcl.dialect import ops, views
+from hcl.dialect import extents, ops, views
+from hcl.dialect.affine import Affine
 from hcl.dialect.errors import BoundsError, Note
+from hcl.dialect.extents import Extent, Profile
 from hcl.dialect.module import Module
 from hcl.passes.analysis import solver
 from hcl.passes.analysis.conditions import Condition, all_of, any_of, at_most, less, negation
 from hcl.passes.analysis.nest import Nest, Reference
 from hcl.passes.analysis.scope import is_data
+
+CHECKED = "hcl.checked"  # on an access whose first subscript was tested against its dynamic extent
 
 
 def unproved_dimensions(access: Reference) -> list[int]:
@@ -78,3 +82,24 @@ def check_bounds(module: Module) -> None:
 def within(access: Reference, dimension: int) -> Condition:
     index = access.indices[dimension]
     return all_of(at_most(0, index), less(index, access.buffer.shape[dimension]))
+
+
+def confined_parameters(module: Module) -> set[int]:
+    """The parameters of `top` of which nothing past a dynamic first extent is ever touched."""
+    shapes = [extents.shape_of(views.Buffer(each)) for each in module.top.parameters]
+    dynamic = [at for at, shape in enumerate(shapes) if shape and isinstance(shape[0], Extent)]
+    if not dynamic:
+        return set()
+    nest, parameters = Nest.of(module.top.op), module.top.parameters
+    casts = (op for op in views.operations(module.top.body) if op.name == ops.CAST.name)
+    sizes = {Profile.on(op): Affine.variable(op.result) for op in casts}
+
+    def is_confined(at: int) -> bool:
+        end = shapes[at][0].form.map(lambda size: sizes.get(size, size.min))
+        return sizes.keys() >= set(shapes[at][0].form.variables()) and all(
+            CHECKED in each.op.attributes or each.scope.implies(less(each.indices[0], end))
+            for each in nest.accesses
+            if each.buffer.value == parameters[at]
+        )
+
+    return set(filter(is_confined, dynamic))

@@ -9,6 +9,7 @@ from functools import reduce
 from hcl.dialect import ops, storage, views
 from hcl.dialect.affine import Affine
 from hcl.dialect.encoding import Value
+from hcl.dialect.extents import Profile
 from hcl.dialect.interval import Interval
 from hcl.dialect.modes import Overflow
 from hcl.dialect.types import FixedPoint, Float
@@ -48,6 +49,10 @@ class Ranges:
         for op in views.walk(root):
             if op.name in views.FOR_OPS:
                 self._known[Loop(op).counter] = self._counter(Loop(op))
+            elif op.name == views.FUNCTION_OP:
+                for parameter in filter(views.is_number, views.Function(op).parameters):
+                    if profile := Profile.on(parameter):
+                        self._known[parameter] = profile.span
             elif op.name == "scf.yield":
                 self._join(op)
             elif op.name in ops.OPS and len(op.results) == 1 and views.is_number(op.result):
@@ -99,6 +104,8 @@ class Ranges:
         return _RULES[name](*spans) if name in _RULES else None
 
     def _contents(self, buffer: Buffer) -> Interval | None:
+        if profile := Profile.on(buffer.value):
+            return profile.span
         if buffer.kind is not BufferKind.CONSTANT or 0 in buffer.shape:
             return None
         if buffer.value not in self._tables:

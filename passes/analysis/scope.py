@@ -16,6 +16,7 @@ from mlir import ir
 from hcl.dialect import ops, views
 from hcl.dialect.affine import Affine, FloorDiv, Mod, Variable
 from hcl.dialect.encoding import Value
+from hcl.dialect.extents import Profile
 from hcl.dialect.interval import Interval
 from hcl.dialect.source import SourceLine
 from hcl.dialect.types import INDEX, is_integer
@@ -37,14 +38,17 @@ class InCall:
 
 
 def is_data(variable: Variable) -> bool:
-    """Whether `variable` was computed from data, rather than being a counter or a parameter."""
+    """Whether `variable` was computed from data, and is no counter, parameter or size."""
     while isinstance(variable, InCall):
         variable = variable.variable
-    return isinstance(variable, ir.Value) and views.definition(variable) is not None
+    is_computed = isinstance(variable, ir.Value) and views.definition(variable) is not None
+    return is_computed and Profile.key not in views.owner(variable).attributes
 
 
 def span_by_type(value: Value) -> Interval:
     """The values that an `index` can take, going by the type that it was cast from."""
+    if profile := Profile.on(value):
+        return profile.span
     whole = Interval.of(INDEX)
     cast = views.definition(value)
     if cast is not None and cast.name == ops.CAST.name:

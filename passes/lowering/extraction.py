@@ -8,6 +8,7 @@ from typing import TypeAlias
 from hcl.dialect import ops, rewrite, views
 from hcl.dialect.builder import Attributes, Builder
 from hcl.dialect.encoding import Value, decode_type
+from hcl.dialect.extents import Profile
 from hcl.dialect.views import Buffer, Direction, Function, Operation
 from hcl.passes.analysis.coverage import overwrites
 from hcl.passes.analysis.nest import Nest, callee_of, loop_depth
@@ -96,6 +97,7 @@ def _is_pushed(uses: list[_Use]) -> bool:
 
 def _described(argument: Value, is_written: bool) -> Attributes:
     if views.is_number(argument):
-        return {views.NAME: views.name_of(argument) or "value"}
+        size = views.hcl_attributes(argument) if Profile.on(argument) else {}
+        return {**size, views.NAME: views.name_of(argument) or "value"}
     direction = Direction.INOUT if is_written else Direction.IN
     return {**views.hcl_attributes(argument), views.DIRECTION: direction.value}

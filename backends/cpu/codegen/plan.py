@@ -47,6 +47,7 @@ class Plan:
     """The shifted products that are made of the two 16-bit halves of the product."""
     x86_bits: int = 0
     """The bits of a vector register, if x86's own multiplications may be used."""
+    has_dynamic_shapes: bool = False
 
     def form(self, value: Value) -> Form:
         return self.forms.get(value) or Form.of(views.type_of(value))

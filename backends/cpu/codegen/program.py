@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from hcl.backends.cpu.codegen import statements
 from hcl.backends.cpu.codegen.code import POINTER
@@ -14,8 +14,11 @@ from hcl.backends.cpu.codegen.scope import Scope, Translation
 from hcl.backends.cpu.codegen.sharing import SHARE
 from hcl.backends.cpu.codegen.sites import Site
 from hcl.backends.cpu.codegen.work import Work
+from hcl.dialect import views
+from hcl.dialect.extents import EXTENTS
 from hcl.dialect.module import TOP, Module
 from hcl.dialect.views import Function
+from hcl.passes.analysis.bounds import confined_parameters
 
 
 @dataclass(frozen=True)
@@ -26,9 +29,12 @@ class Program:
     layout: Layout
     sites: tuple[Site, ...]  # numbered from 1
     is_threaded: bool
+    confined: set[int]  # the arguments that may end at their dynamic first extent
 
 
 def translate(module: Module, plan: Plan) -> Program:
+    is_dynamic = any(EXTENTS in views.attributes(each) for each in module.top.parameters)
+    plan = replace(plan, has_dynamic_shapes=is_dynamic)
     translation = Translation(plan, Work(module, plan.ranges))
     for function in module.functions:
         _function(Scope(translation), function)
@@ -37,7 +43,8 @@ def translate(module: Module, plan: Plan) -> Program:
     main.call(statements.symbol(TOP), [main.code.load(place, POINTER) for place in places])
     main.define(MAIN)
     text, is_threaded = RUNTIME + str(translation.unit), SHARE in translation.unit.functions
-    return Program(text, translation.layout, tuple(translation.sites), is_threaded)
+    sites, confined = tuple(translation.sites), confined_parameters(module)
+    return Program(text, translation.layout, sites, is_threaded, confined)
 
 
 def _function(scope: Scope, function: Function) -> None:

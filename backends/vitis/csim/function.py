@@ -49,7 +49,7 @@ class CSimulation(BuiltFunction):
                     f"subscript {outcome.value} {text}" if site.is_subscript else text, site.line
                 )
             print(outcome.message, end="")
-        for argument, buffer, data in zip(self.signature, buffers, outcome.buffers, strict=True):
+        for argument, buffer, data in zip(self.ports, buffers, outcome.buffers, strict=True):
             if argument.direction is not Direction.IN:
                 buffer[...] = np.frombuffer(data, buffer.dtype).reshape(buffer.shape)
 

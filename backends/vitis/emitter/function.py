@@ -42,14 +42,14 @@ from hcl.backends.vitis.emitter.layout import (
     Simulated,
     Statement,
     comment,
-    pragma,
 )
 from hcl.backends.vitis.emitter.scope import Scope
 from hcl.backends.vitis.emitter.unit import Callee, Unit, check_width
 from hcl.dialect import ops, views
 from hcl.dialect.affine import Affine
 from hcl.dialect.encoding import Value
-from hcl.dialect.errors import AssertError, InternalError, SimulationError
+from hcl.dialect.errors import AssertError, BoundsError, InternalError, SimulationError
+from hcl.dialect.extents import Profile
 from hcl.dialect.interval import Interval
 from hcl.dialect.module import TOP
 from hcl.dialect.types import BOOL, INDEX
@@ -58,7 +58,7 @@ from hcl.dialect.views import Access, Buffer, Function, Loop, Operation
 _FOLDED_SIZE = 12  # the operators of one statement, roughly
 _ENDS_STATEMENT = (ops.CAST.name, ops.STORE.name, views.IF_OP, *views.TERMINATORS)
 _LAZY = (ops.SELECT.name, ops.AND.name, ops.OR.name)  # whose C++ may skip an operand
-_ERRORS = {"assert": AssertError, "error": SimulationError, "report": None}
+_ERRORS = {"assert": AssertError, "bounds": BoundsError, "error": SimulationError, "report": None}
 
 
 class FunctionPrinter:
@@ -84,7 +84,8 @@ class FunctionPrinter:
             elif views.is_stream(parameter):
                 streams.introduce(self, parameter)
             else:
-                self.values[parameter] = variable(names.of(parameter), views.type_of(parameter))
+                dtype, span = views.type_of(parameter), _bounds_of(parameter)
+                self.values[parameter] = variable(names.of(parameter), dtype, span)
         result, outputs = self._return(self._run(function.body))
         parameters = [*map(self._parameter, function.parameters), *outputs]
         self.prototype = f"{result} {name}({', '.join(parameters)})"
@@ -141,7 +142,9 @@ class FunctionPrinter:
                         self.scope.name(operand, self.values[operand])
             for operand in operands:
                 self.scope.use(operand)
-            if op.name in STATEMENTS:
+            if op.name == ops.CAST.name and Profile.on(op):
+                self._size(op)
+            elif op.name in STATEMENTS:
                 STATEMENTS[op.name](self, op)
             elif op.name in ops.OPS:
                 exprs = self.unit.guards.operands(op, [self.value(each) for each in operands])
@@ -181,6 +184,12 @@ class FunctionPrinter:
             named = self.values[result] = variable(name, views.type_of(result))
             self.scope.add(f"{spell_type_of(named)} {self.text_of(named)};")
         return names
+
+    def _size(self, op: Operation) -> None:
+        """Read a dynamic extent from its port, once."""
+        name = self.names.claim(f"{views.name_of(op)}_size")
+        self.values[op.result] = variable(name, INT, _bounds_of(op.result), native=True)
+        self.scope.add(f"const int {name} = {self.text_of(self.value(op.operands[0]))};")
 
     def _compare_indices(self, op: Operation) -> None:
         lhs, rhs = map(self._index, views.indices_of(op))
@@ -222,7 +231,8 @@ class FunctionPrinter:
             text += f"[{subscript.text}]"
             traits |= subscript.traits
         traits |= Traits(size=bool(declared.shape))
-        return variable(text, declared.element).but(traits=traits, place=(buffer.value, positions))
+        element = variable(text, declared.element, _bounds_of(buffer.value))
+        return element.but(traits=traits, place=(buffer.value, positions))
 
     def _load(self, op: Operation) -> None:
         self.scope.declare(op.operands[0])
@@ -271,14 +281,10 @@ class FunctionPrinter:
         head = f"for ({start}; {self.text_of(binary(counter, '<', end, BOOL))}; ++{name})"
         with self._nested() as body:
             body += pragmas.for_loop(op, self.arrays)
-            if loop.trip_count is None and (most := self._most_trips(loop)) < 2**24:
-                body.append(pragma(f"loop_tripcount max={most}"))
+            if loop.trip_count is None:
+                body += pragmas.for_trips(loop, lambda length: self._index(length).span)
             self._run(loop.body)
         self.scope.add(Block(f"{label}: {head}", body))
-
-    def _most_trips(self, loop: Loop) -> int:
-        lengths = (end - start for end in loop.upper for start in loop.lower)
-        return max(0, min(self._index(length).span.high for length in lengths))
 
     def _while(self, op: Operation) -> None:
         label = self._open_loop(op)
@@ -381,6 +387,11 @@ class FunctionPrinter:
             self.unit.needs.add("hcl_stop")
             text = f"hcl_stop({literals.string(line.place if line else self.function.name)});"
         self.scope.add(Simulated(text))
+
+
+def _bounds_of(value: Value) -> Interval | None:
+    profile = Profile.on(value)
+    return profile.span if profile else None
 
 
 STATEMENTS: dict[str, Callable[[FunctionPrinter, Operation], None]] = {

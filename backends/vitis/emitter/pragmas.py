@@ -6,6 +6,7 @@ from collections.abc import Callable, Mapping
 from typing import Any
 
 from hcl.backends.vitis.emitter.layout import Statement, pragma
+from hcl.dialect.affine import Affine, variables_of
 from hcl.dialect.directives import (
     Banking,
     Dataflow,
@@ -16,8 +17,10 @@ from hcl.dialect.directives import (
     Storage,
     Unroll,
 )
+from hcl.dialect.extents import Profile
+from hcl.dialect.interval import Interval
 from hcl.dialect.module import TOP
-from hcl.dialect.views import Buffer, BufferKind, Function, Operation, owner
+from hcl.dialect.views import Buffer, BufferKind, Function, Loop, Operation, owner
 from hcl.passes.lowering.extraction import OUTLINED
 
 
@@ -92,6 +95,21 @@ def for_loop(loop: Operation, arrays: Mapping[str, str]) -> list[Statement]:
     """The first lines of a loop's body. `arrays` has the C++ name of each array in scope."""
     texts = (rule(d, loop, arrays) for kind, rule in LOOP_RULES.items() for d in kind.all_on(loop))
     return [pragma(text) for text in texts if text]
+
+
+def for_trips(loop: Loop, span_of: Callable[[Affine], Interval]) -> list[Statement]:
+    """What reports are to assume of a loop whose length is not a constant."""
+    lengths = [end - start for end in loop.upper for start in loop.lower]
+    least = max(0, min(span_of(each).low for each in lengths))
+    most = max(0, min(span_of(each).high for each in lengths))
+    variables = variables_of(lengths)
+    usual = {each: profile.opt for each in variables if (profile := Profile.on(each))}
+    if not usual:
+        return [pragma(f"loop_tripcount max={most}")] if most < 2**24 else []
+    text = f"loop_tripcount min={least} max={most}"
+    if len(usual) == len(variables):
+        text += f" avg={max(0, min(each.substitute(usual).constant for each in lengths))}"
+    return [pragma(text)]
 
 
 def for_array(buffer: Buffer, name: str) -> list[Statement]:

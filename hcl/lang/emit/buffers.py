@@ -12,8 +12,10 @@ from hcl.dialect.affine import Affine
 from hcl.dialect.builder import Builder
 from hcl.dialect.encoding import Value
 from hcl.dialect.errors import DSLError, HCLError, Note
+from hcl.dialect.extents import Shape, capacity
 from hcl.dialect.limits import MAX_BITS, MAX_FRACS
 from hcl.dialect.types import BufferType, Type, ir_type, spelling
+from hcl.lang.emit import sizes
 from hcl.lang.nodes import Item, Kind, Variable
 
 if TYPE_CHECKING:
@@ -52,7 +54,7 @@ class Buffers:
             return  # made when it is first used
         if variable in self._parameters:  # a result, computed in place
             if len(self._open) > 1:
-                self._fill(self._prologue(), self._values[variable], None)
+                self._fill(self._prologue(), self._values[variable], variable.shape)
             return
         self._ended.discard(variable)
         self._open[-1].append(variable)
@@ -62,7 +64,7 @@ class Buffers:
         if variable in self._ended:
             self._ended.remove(variable)
             views.owner(self._values[variable]).move_before(self._function.start)
-            self._fill(self._prologue(), self._values[variable], None)
+            self._fill(self._prologue(), self._values[variable], variable.shape)
         if variable not in self._values:
             if variable.data is None:
                 raise _unavailable(variable, user)
@@ -75,7 +77,10 @@ class Buffers:
     def _allocate(self, builder: Builder, variable: Variable) -> Value:
         dtype = self._function.types.tensor(variable).stored
         name = self._program.buffer_name(variable)
-        buffer, attributes = BufferType(variable.shape, ir_type(dtype)), describe(name, dtype)
+        buffer, attributes = (
+            BufferType(capacity(variable.shape), ir_type(dtype)),
+            describe(name, dtype),
+        )
         builder.move_to_line(variable.line)
         if variable.data is None:
             attributes[views.REDUCTION] = variable.kind is Kind.ACCUMULATOR or None
@@ -87,21 +92,24 @@ class Buffers:
         source = self._program.unique("buffer", f"{name}_init", own=False)
         rom = builder.initialised(ops.ROM, source, buffer, data, describe(source, dtype))
         copy = builder.alloc(name, buffer, attributes)
-        self._fill(builder, copy, rom)
+        self._fill(builder, copy, variable.shape, rom)
         return copy
 
     def _prologue(self) -> Builder:
         """A builder that appends to the ops with which the function starts."""
         return Builder.before(self._function.start)
 
-    def _fill(self, builder: Builder, buffer: Value, source: Value | None) -> None:
+    def _fill(
+        self, builder: Builder, buffer: Value, shape: Shape, source: Value | None = None
+    ) -> None:
         """Copy `source`, or zeros, to all of `buffer`."""
         target = views.Buffer(buffer)
         indices: list[Affine] = []
         with ExitStack() as loops:
-            for extent in target.shape:
+            for extent in shape:
                 name = self._program.unique("loop", f"{target.name}_fill", own=False)
-                indices.append(loops.enter_context(builder.looping(name, 0, extent)))
+                end = sizes.affine(extent, self._function.sizes)
+                indices.append(loops.enter_context(builder.looping(name, 0, end)))
             zero = source is None
             value = builder.constant(0, target.element) if zero else builder.load(source, indices)
             builder.store(value, buffer, indices)

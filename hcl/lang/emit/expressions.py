@@ -34,7 +34,7 @@ from hcl.dialect.types import (
     rounding_into,
 )
 from hcl.lang import nodes, operators
-from hcl.lang.emit import facts, slices
+from hcl.lang.emit import facts, sizes, slices
 from hcl.lang.emit.facts import Analysis, Facts
 from hcl.lang.nodes import Apply, Node
 
@@ -62,7 +62,7 @@ INDEX_PARAMETER = Int(33)
 class Expressions:
     def __init__(self, function: FunctionEmitter) -> None:
         self.function, self.builder = function, function.builder
-        self.facts = Analysis(function.types, function.symbols)
+        self.facts = Analysis(function.types, function.symbols, function.sizes)
         self._values: dict[Hashable, Value] = {}
         self._branches = 0
 
@@ -151,6 +151,7 @@ class Expressions:
             else:
                 narrow = yield from self.convert(node, INDEX_PARAMETER)
                 arguments.append(self.builder.cast(narrow, INDEX))
+        arguments += [self.function.sizes[each] for each in callee.sizes]
         buffers = [self.function.buffers.find(each, call) for each in dict.fromkeys(call.tensors)]
         return self.builder.call(callee.function, arguments + buffers)
 
@@ -181,6 +182,9 @@ class Expressions:
         match node:
             case nodes.Symbol():
                 return self.function.parameters[node]
+            case nodes.Size():
+                size = sizes.affine(node.extent, self.function.sizes)
+                return builder.cast(builder.index(size), known.held_in)
             case nodes.Load():
                 return self._load(node, node.variable, (yield from self.indices(node.operands)))
             case nodes.Apply():

@@ -7,18 +7,23 @@ values need, and it wraps only where a value can really overflow.
 from __future__ import annotations
 
 import math
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
 from hcl.dialect.affine import Affine
+from hcl.dialect.encoding import Value
 from hcl.dialect.errors import DSLError, MLIRLimitationError, Note
+from hcl.dialect.extents import Profile, span_of
 from hcl.dialect.interval import Interval
 from hcl.dialect.limits import MAX_EXPRESSION_BITS
 from hcl.dialect.modes import Overflow, round_shift
 from hcl.dialect.ops import Predicate
 from hcl.dialect.types import Float, Index, Type, ir_type, is_integer, number, rounding_into
 from hcl.lang import nodes, operators
+from hcl.lang.emit import sizes
 from hcl.lang.emit.inference import Types
 from hcl.lang.nodes import Node
+from hcl.lang.sizes import element_read
 
 _AFFINE_RANGE = Interval(-(2**62), 2**62)  # so that no map overflows an `index`
 _MOST_DIVISIONS = 6  # within one affine form, whose size they could otherwise blow up
@@ -97,8 +102,10 @@ def converted(source: Facts, dtype: Type) -> Facts:
 class Analysis:
     """The facts of the nodes of one statement, given those of the symbols in scope."""
 
-    def __init__(self, types: Types, symbols: dict[Node, Facts]) -> None:
-        self._types, self._symbols = types, symbols
+    def __init__(
+        self, types: Types, symbols: dict[Node, Facts], known: Mapping[Profile, Value]
+    ) -> None:
+        self._types, self._symbols, self._sizes = types, symbols, known
         self._known: dict[Node, Facts] = {}
 
     def __getitem__(self, root: Node) -> Facts:
@@ -128,12 +135,18 @@ class Analysis:
                 return _literal(node.value, dtype)
             case nodes.Symbol():
                 return self._symbol(node)
+            case nodes.Size():
+                return Facts(dtype, node.extent.span, affine=sizes.affine(node.extent, self._sizes))
+            case nodes.Load() if size := element_read(node):
+                return Facts(dtype, size.span, affine=Affine.variable(self._sizes[size]))
             case nodes.Load():
                 extents = zip(operands, node.variable.shape, strict=True)
-                inside = all(_is_within(index, extent - 1) for index, extent in extents)
+                inside = all(_is_within(index, span_of(end).low - 1) for index, end in extents)
                 stored, seen = self._types.tensor(node.variable)
                 unusual = isinstance(stored, Float) and not isinstance(seen, Float)
-                return replace(of_type(dtype), risky=unusual or not inside, reads=True)
+                bounds = node.variable.bounds
+                values = of_type(dtype) if bounds is None else Facts(dtype, bounds.span)
+                return replace(values, risky=unusual or not inside, reads=True)
             case nodes.Apply():
                 return _apply(node, dtype, operands)
             case nodes.Cast():

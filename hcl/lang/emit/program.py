@@ -5,10 +5,11 @@ from __future__ import annotations
 from collections.abc import Hashable, Mapping
 from dataclasses import dataclass
 
-from hcl.dialect import rewrite, views
+from hcl.dialect import extents, rewrite, views
 from hcl.dialect.builder import Attributes, Builder
 from hcl.dialect.encoding import AnyType
 from hcl.dialect.errors import MLIRLimitationError
+from hcl.dialect.extents import Profile
 from hcl.dialect.limits import MAX_OPERATIONS
 from hcl.dialect.module import TOP, Module
 from hcl.dialect.names import NameTable
@@ -16,10 +17,12 @@ from hcl.dialect.rules import BIT
 from hcl.dialect.types import INDEX, BufferType, Index, Type, ir_type
 from hcl.dialect.views import Direction
 from hcl.lang import nodes
+from hcl.lang.emit import sizes
 from hcl.lang.emit.buffers import describe
 from hcl.lang.emit.inference import TensorType, Types
 from hcl.lang.emit.statements import FunctionEmitter
 from hcl.lang.nodes import Kind, Variable
+from hcl.lang.sizes import PORT, check_type, needed_by
 from hcl.lang.trace import Trace
 
 
@@ -37,11 +40,12 @@ def build_module(trace: Trace, retyped: Mapping[str, Type] | None = None) -> Mod
 
 @dataclass(frozen=True)
 class Callee:
-    """It takes the call's operands in `symbol_types`, then each distinct tensor of the call."""
+    """It takes the call's operands in `symbol_types`, then `sizes`, then each distinct tensor."""
 
     function: views.Function
     symbol_types: tuple[Type, ...]
     result_type: Type
+    sizes: list[Profile]
 
 
 class Program:
@@ -52,6 +56,7 @@ class Program:
         self._used_names: set[tuple[str, str]] = {("function", TOP)}
         self._callees: dict[Hashable, Callee] = {}
         self._operations = 0
+        self._sizes = sizes.of_kernel(trace)
 
     def count(self, item: nodes.Item) -> None:
         self._operations += 1
@@ -82,15 +87,29 @@ class Program:
             direction = Direction.INOUT if trace.stores.get(variable) else Direction.IN
             direction = Direction.OUT if variable in trace.outputs else direction
             parameters.append(_buffer(self.buffer_name(variable), variable, dtype, direction))
+        dims = [each for each in self._sizes if each.element is None]
+        for dim in dims:
+            port = Variable(dim.name, (), PORT, Kind.PARAMETER, trace.line, alias=nodes.UNNAMED)
+            parameters.append(_buffer(self.buffer_name(port), port, PORT, Direction.IN))
         builder = Builder.at_end(self.module.body)
         builder.move_to_line(trace.line)
         top = builder.function(TOP, parameters)
         tensors = {}
-        for variable, dtype, value in zip(trace.parameters, types, top.parameters, strict=True):
+        for variable, dtype, value in zip(trace.parameters, types, top.parameters, strict=False):
             builder.move_to_line(variable.line)
             value.set_location(builder.location)
             tensors[variable] = TensorType(dtype, dtype), value
-        FunctionEmitter(self, top, {}, tensors).emit(trace.body)
+            extents.record_shape(value, variable.shape)
+            if variable.bounds is not None:
+                check_type(variable.bounds, dtype, variable.line)
+                variable.bounds.put_on(value)
+            if variable.length is not None:
+                variable.length.put_on(value)
+        for dim, value in zip(dims, top.parameters[len(types) :], strict=True):
+            dim.put_on(value)
+        start = Builder.at_end(top.body)
+        known = {each: sizes.read(start, each, top.parameters) for each in self._sizes}
+        FunctionEmitter(self, top, {}, tensors, known).emit(trace.body)
 
     def callee(self, call: nodes.Call, caller: Types, before: views.Operation) -> Callee:
         """The copy of a function for the types of one call, and for which tensors are the same."""
@@ -127,6 +146,8 @@ class Program:
             (INDEX if isinstance(dtype, Index) else ir_type(dtype), {views.NAME: symbol.name})
             for symbol, dtype in zip(function.symbols, symbol_types, strict=True)
         ]
+        needed = needed_by(function.items) if self._sizes else []
+        parameters += [(INDEX, {})] * len(needed)
         for slot in sorted(set(slots)):
             sharing = [
                 each for each, own in zip(function.tensors, slots, strict=True) if own == slot
@@ -140,10 +161,10 @@ class Program:
         builder.move_to_line(function.line)
         name = self.unique("function", function.name)
         made = builder.function(name, parameters, {"hcl.outlined": function.separate or None})
-        numbers, buffers = (
-            made.parameters[: len(symbol_types)],
-            made.parameters[len(symbol_types) :],
-        )
+        numbers, others = made.parameters[: len(symbol_types)], made.parameters[len(symbol_types) :]
+        known, buffers = dict(zip(needed, others, strict=False)), others[len(needed) :]
+        for size, value in known.items():
+            sizes.describe(value, size)
         emitter = FunctionEmitter(
             self,
             made,
@@ -152,17 +173,18 @@ class Program:
                 formal: (dtype, buffers[slot])
                 for formal, dtype, slot in zip(function.tensors, tensor_types, slots, strict=True)
             },
+            known,
         )
         result_type: Type = BIT
         if function.result is not None:
             given = self.retyped.get(function.key) or function.result_type
             result_type = given or emitter.types.of(function.result)
         emitter.emit(function.body, function.result, result_type)
-        return Callee(made, symbol_types, result_type)
+        return Callee(made, symbol_types, result_type, needed)
 
 
 def _buffer(
     name: str, variable: Variable, dtype: Type, direction: Direction
 ) -> tuple[AnyType, Attributes]:
     attributes = {**describe(name, dtype), views.DIRECTION: direction.value}
-    return BufferType(variable.shape, ir_type(dtype)), attributes
+    return BufferType(extents.capacity(variable.shape), ir_type(dtype)), attributes

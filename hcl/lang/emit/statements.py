@@ -14,6 +14,7 @@ from hcl.dialect.affine import Affine
 from hcl.dialect.builder import Builder
 from hcl.dialect.encoding import Value
 from hcl.dialect.errors import MLIRLimitationError
+from hcl.dialect.extents import Profile
 from hcl.dialect.interval import Interval
 from hcl.dialect.limits import MAX_NESTING
 from hcl.dialect.rules import BIT
@@ -30,7 +31,7 @@ from hcl.dialect.types import (
     rounding_into,
 )
 from hcl.lang import nodes, operators
-from hcl.lang.emit import facts
+from hcl.lang.emit import facts, sizes
 from hcl.lang.emit.buffers import Buffers
 from hcl.lang.emit.expressions import INDEX_PARAMETER, Expressions, Steps
 from hcl.lang.emit.facts import Facts, OutOfScope
@@ -50,8 +51,9 @@ class FunctionEmitter:
         function: views.Function,
         symbols: Mapping[Symbol, tuple[Type, Value]],
         tensors: Mapping[Variable, tuple[TensorType, Value]],
+        known: Mapping[Profile, Value],
     ) -> None:
-        self.program, self.function = program, function
+        self.program, self.function, self.sizes = program, function, known
         self.builder = Builder.at_end(function.body)
         self.start = views.owner(self.builder.constant(0, BOOL))  # the prologue goes before it
         self.types = Types(
@@ -137,6 +139,7 @@ class FunctionEmitter:
 
     def load(self, user: Item, variable: Variable, indices: list[Affine]) -> Value:
         value = self.builder.load(self.buffers.find(variable, user), indices)
+        sizes.check(views.Access(views.owner(value)), variable, self.sizes)
         stored, seen = self.types.tensor(variable)
         return value if stored == seen else self._recast(value, seen)
 
@@ -151,9 +154,9 @@ class FunctionEmitter:
             serves = {views.SERVES: views.name_of(buffer)}
             value = expressions.run(expressions.convert(store.value, seen, serves))
             indices = expressions.run(expressions.indices(store.indices))
-        self.builder.store(
-            value if stored == seen else self._recast(value, stored), buffer, indices
-        )
+        value = value if stored == seen else self._recast(value, stored)
+        access = views.Access(self.builder.store(value, buffer, indices))
+        sizes.check(access, store.variable, self.sizes)
 
     def _for(self, statement: nodes.For) -> None:
         with self._statement(statement) as expressions:

@@ -1,0 +1,270 @@
+"""Extents that are known only when the kernel is called, and how the IR records them.
+
+A buffer's type is its capacity. Each `Dim` is a trailing rank-0 parameter of `top`, which is read
+once, at the start, into an `index`. That value and that parameter carry its `Profile`.
+"""
+
+from __future__ import annotations
+
+import itertools
+import math
+import numbers
+import operator
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, NoReturn, TypeAlias
+
+from mlir import ir
+
+from hcl.dialect import views
+from hcl.dialect.affine import Affine
+from hcl.dialect.directives import Directive
+from hcl.dialect.encoding import Value, decode_map, encode_map
+from hcl.dialect.errors import APIError
+from hcl.dialect.interval import Interval
+from hcl.dialect.limits import MAX_ELEMENTS
+
+EXTENTS = "hcl.extents"  # on a buffer parameter whose shape is dynamic
+
+_MOST_ENUMERATED = 4096  # combinations of sizes that are tried for the exact range of an extent
+_ORDERS = ("lt", "le", "gt", "ge")
+
+
+@dataclass(frozen=True)
+class Profile(Directive):
+    """On a parameter whose values the caller keeps within bounds, and on an `index` read from it.
+
+    A `Dim` has no `element`. A bounded placeholder has `()`, and an index from it the subscripts.
+    """
+
+    key = "hcl.profile"
+    name: str
+    min: int
+    opt: int
+    max: int
+    element: tuple[int, ...] | None = None
+
+    @property
+    def span(self) -> Interval:
+        return Interval(self.min, self.max)
+
+    def __str__(self) -> str:
+        return self.name + (str(list(self.element)) if self.element else "")
+
+
+@dataclass(frozen=True)
+class Length(Directive):
+    """On a result of `top`: how much of `axis` counts in the parameter at `position`."""
+
+    key = "hcl.length"
+    position: int
+    axis: int
+
+
+def _methods(name: str) -> tuple[Callable[..., Any], Callable[..., Any]]:
+    return (lambda a, b: _combine(name, a, b)), (lambda b, a: _combine(name, a, b))
+
+
+class Formula:
+    """Python's operator `name` on sizes and numbers. A kernel can use it as a traced value."""
+
+    __array_ufunc__ = None  # so that a NumPy number on the left defers to us
+
+    def __init__(self, name: str, *operands: Any) -> None:
+        self.operator, self.operands = name, operands
+
+    __add__, __radd__ = _methods("add")
+    __sub__, __rsub__ = _methods("sub")
+    __mul__, __rmul__ = _methods("mul")
+    __truediv__, __rtruediv__ = _methods("truediv")
+    __floordiv__, __rfloordiv__ = _methods("floordiv")
+    __mod__, __rmod__ = _methods("mod")
+    __and__, __rand__ = _methods("and")
+    __or__, __ror__ = _methods("or")
+    __xor__, __rxor__ = _methods("xor")
+    __lshift__, __rlshift__ = _methods("lshift")
+    __rshift__, __rrshift__ = _methods("rshift")
+    __lt__, __gt__ = _methods("lt")
+    __le__, __ge__ = _methods("le")
+
+    def __eq__(self, other: object) -> Any:
+        return _combine("eq", self, other)
+
+    def __ne__(self, other: object) -> Any:
+        return _combine("ne", self, other)
+
+    __hash__ = object.__hash__
+
+    def __neg__(self) -> Any:
+        return 0 - self
+
+    def __bool__(self) -> bool:
+        """Shapes compare by `==` as they are written. An order must hold at every size, or none."""
+        forms = [_form(each) for each in self.operands]
+        if self.operator in ("eq", "ne"):
+            return (None not in forms and forms[0] == forms[1]) == (self.operator == "eq")
+        if self.operator in _ORDERS and None not in forms:
+            gap = span_of(self.operands[0] - self.operands[1])
+            outcomes = {getattr(operator, self.operator)(end, 0) for end in (gap.low, gap.high)}
+            if len(outcomes) == 1:
+                return bool(outcomes.pop())
+        return bool(operator.index(self))
+
+    def __index__(self) -> NoReturn:
+        raise APIError(
+            f"Python cannot count with or test `{self}`: it is known only when the kernel runs",
+            hint="use hcl.for_, hcl.if_ or hcl.select, or a Dim's `min` or `max`",
+        )
+
+    def __repr__(self) -> str:
+        return f"{self.operator}({', '.join(map(str, self.operands))})"
+
+
+class Extent(Formula):
+    """A size that is affine in `Dim`s, such as `(n - 2) // 2`. A shape can hold one."""
+
+    def __init__(self, form: Affine) -> None:
+        super().__init__("size")
+        self.form = form
+
+    @cached_property
+    def span(self) -> Interval:
+        profiles = self.form.variables()
+        choices = [range(each.min, each.max + 1) for each in profiles]
+        if len(self.form.terms) == 1 or math.prod(map(len, choices)) > _MOST_ENUMERATED:
+            return self.form.span(lambda profile: profile.span)
+        points = (dict(zip(profiles, each, strict=True)) for each in itertools.product(*choices))
+        return Interval.hull(*map(self.at, points))
+
+    @property
+    def min(self) -> int:
+        return self.span.low
+
+    @property
+    def opt(self) -> int:
+        return self.form.map(lambda profile: profile.opt).constant
+
+    @property
+    def max(self) -> int:
+        return self.span.high
+
+    def at(self, sizes: Mapping[Profile, int]) -> int:
+        return self.form.map(sizes.__getitem__).constant
+
+    def __hash__(self) -> int:
+        return hash(self.form)
+
+    def __bool__(self) -> bool:
+        return 0 not in self.span or bool(operator.index(self))
+
+    def __repr__(self) -> str:
+        return self.form.format(str)
+
+
+class Dim(Extent):
+    """An extent that each call takes from its arrays, from `min` to `max`.
+
+    Hardware is sized for `max`. `opt` is the usual size, for reports, and is `max` unless given.
+    """
+
+    def __init__(
+        self, name: str, min: int = 1, opt: int | None = None, max: int | None = None
+    ) -> None:
+        if not isinstance(name, str) or not name:
+            raise APIError(f"a Dim's name must be a string, not {name!r}")
+        figures: list[Any] = [min, max if opt is None else opt, max]
+        are_whole = all(isinstance(each, numbers.Integral) for each in figures)
+        if not are_whole or not 0 <= figures[0] <= figures[1] <= figures[2]:
+            raise APIError(
+                f"the dimension `{name}` needs integers with 0 <= min <= opt <= max, "
+                f"not min={min!r}, opt={opt!r}, max={max!r}",
+                hint=f"write, for example, hcl.Dim({name!r}, min=1, opt=4, max=8)",
+            )
+        if figures[2] > MAX_ELEMENTS:
+            raise APIError(f"the dimension `{name}` can be at most {MAX_ELEMENTS:,}")
+        low, usual, high = map(int, figures)
+        super().__init__(Affine.variable(Profile(name, low, usual, high)))
+        self.name = name
+
+
+Size: TypeAlias = int | Extent
+Shape: TypeAlias = tuple[Any, ...]  # of `Size`s
+
+
+def size_of(form: Affine) -> Size:
+    """An affine expression over profiles, as the simplest thing that it is."""
+    if form.is_constant:
+        return form.constant
+    profile = form.as_variable()
+    if profile is not None and profile.element is None:
+        return Dim(profile.name, profile.min, profile.opt, profile.max)
+    return Extent(form)
+
+
+def span_of(size: Size) -> Interval:
+    return size.span if isinstance(size, Extent) else Interval.point(size)
+
+
+def capacity(shape: Shape) -> tuple[int, ...]:
+    return tuple(each.max if isinstance(each, Extent) else each for each in shape)
+
+
+def profiles_in(shape: Iterable[Size]) -> list[Profile]:
+    """What a shape depends on, each once."""
+    found = (p for each in shape if isinstance(each, Extent) for p in each.form.variables())
+    return list(dict.fromkeys(found))
+
+
+def shown_by(size: Size) -> Profile | None:
+    """The `Dim` that an array's extent reveals, as one of `n` or of `2 * n + 1` does."""
+    if isinstance(size, Extent) and len(size.form.terms) == 1:
+        (term,) = size.form.terms
+        if isinstance(term, Profile) and term.element is None:
+            return term
+    return None
+
+
+def _form(value: object) -> Affine | None:
+    if isinstance(value, numbers.Integral):
+        return Affine(int(value))
+    return value.form if isinstance(value, Extent) else None
+
+
+def _combine(name: str, a: Any, b: Any) -> Any:
+    if not all(isinstance(each, Formula | numbers.Real) for each in (a, b)):
+        return NotImplemented
+    lhs, rhs = _form(a), _form(b)
+    if lhs is not None and rhs is not None:
+        if name in ("add", "sub"):
+            return size_of(lhs + rhs if name == "add" else lhs - rhs)
+        if name == "mul" and (lhs.is_constant or rhs.is_constant):
+            return size_of(rhs * lhs.constant if lhs.is_constant else lhs * rhs.constant)
+        if name == "floordiv" and rhs.is_constant and rhs.constant > 0:
+            return size_of(lhs // rhs.constant)
+        if name == "mod" and rhs.is_constant and rhs.constant > 0 and a.min >= 0:
+            return size_of(lhs % rhs.constant)
+    return Formula(name, a, b)
+
+
+def record_shape(parameter: Value, shape: Shape) -> None:
+    """Note on a buffer parameter which of its extents are dynamic."""
+    if profiles_in(shape):
+        forms = [each.form if isinstance(each, Extent) else Affine(each) for each in shape]
+        affine_map, profiles = encode_map(forms, parameter.context)
+        fields = [{k: v for k, v in vars(each).items() if v is not None} for each in profiles]
+        views.set_attributes(parameter, {EXTENTS: {"map": affine_map, "sizes": fields}})
+
+
+def shape_of(buffer: views.Buffer) -> Shape:
+    """The extents of a parameter as the user gave them, and the capacity of any other buffer."""
+    recorded = views.attribute(buffer.value, EXTENTS)
+    if recorded is None:
+        return buffer.shape
+    operands = [Affine.variable(Profile(**fields)) for fields in recorded["sizes"]]
+    return tuple(map(size_of, decode_map(recorded["map"], operands)))
+
+
+def profile_of(variable: object) -> Profile | None:
+    """The profile of a variable of an affine expression, if it is a size."""
+    return Profile.on(variable) if isinstance(variable, ir.Value) else None

@@ -1,0 +1,91 @@
+"""Dynamic extents in the IR: the ports of `top`, and the checks of subscripts against them."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+
+from hcl.dialect import extents, views
+from hcl.dialect.affine import Affine
+from hcl.dialect.builder import Builder
+from hcl.dialect.encoding import Value
+from hcl.dialect.errors import APIError
+from hcl.dialect.extents import Extent, Profile
+from hcl.dialect.ops import Failure, Predicate
+from hcl.dialect.types import INDEX, Int
+from hcl.dialect.views import Access
+from hcl.lang import sizes
+from hcl.lang.nodes import Variable
+from hcl.lang.trace import Trace
+from hcl.passes.analysis.bounds import CHECKED
+from hcl.passes.analysis.conditions import less
+from hcl.passes.analysis.scope import Scope
+
+
+def of_kernel(trace: Trace) -> list[Profile]:
+    """All the sizes of a kernel, each of which a call must be able to find."""
+    shapes = [size for each in trace.parameters for size in each.shape]
+    found = list(dict.fromkeys([*extents.profiles_in(shapes), *sizes.needed_by(trace.body)]))
+    shown = {*map(extents.shown_by, shapes), *(each.bounds for each in trace.parameters)}
+    dims: dict[str, Profile] = {}
+    for size in found:
+        if size.element is not None:
+            if replace(size, element=()) not in shown:
+                message = f"`{size.name}` is not an input of this kernel"
+                raise APIError(message, trace.line, hint="list it among the inputs")
+        elif dims.setdefault(size.name, size) != size:
+            message = f"two dimensions are named `{size.name}`, and their figures differ"
+            raise APIError(message, trace.line, hint="use one Dim for both, or another name")
+        elif size not in shown:
+            raise APIError(
+                f"no argument shows the size of the dimension `{size.name}`",
+                trace.line,
+                hint="make it an extent of an input, or use hcl.placeholder((), bounds=(lo, hi))",
+            )
+    for variable in trace.parameters:
+        if variable.bounds is not None and trace.stores.get(variable):
+            message = f"`{variable.name}` declares bounds, so the kernel cannot write it"
+            raise APIError(message, variable.line, hint="work on an hcl.copy of it")
+    return found
+
+
+def read(builder: Builder, size: Profile, ports: Sequence[Value]) -> Value:
+    """A size as an `index`, from whichever parameter of `top` holds it."""
+    whole = size if size.element is None else replace(size, element=())
+    port = next(each for each in ports if Profile.on(each) == whole)
+    value = builder.cast(builder.load(port, size.element or ()), INDEX)
+    describe(value, size)
+    return value
+
+
+def describe(value: Value, size: Profile) -> None:
+    views.set_attributes(
+        value, {views.NAME: "_".join(map(str, (size.name, *(size.element or ()))))}
+    )
+    size.put_on(value)
+
+
+def affine(size: extents.Size, known: Mapping[Profile, Value]) -> Affine:
+    if not isinstance(size, Extent):
+        return Affine(size)
+    return size.form.map(lambda profile: Affine.variable(known[profile]))
+
+
+def check(access: Access, variable: Variable, known: Mapping[Profile, Value]) -> None:
+    """Stop the kernel before an access past a current extent, unless there can be none."""
+    if not extents.profiles_in(variable.shape):
+        return
+    scope, builder = Scope.around(access.op), Builder.before(access.op)
+    for axis, (index, size) in enumerate(zip(access.indices, variable.shape, strict=True)):
+        if not isinstance(size, Extent):
+            continue
+        end = affine(size, known)
+        is_counter = any(loop.index == index and end in loop.upper for loop in scope.loops)
+        if is_counter or scope.implies(less(index, end)):
+            continue
+        with builder.when(builder.compare_indices(Predicate.GE, index, end)):
+            given, limit = (builder.cast(builder.index(each), Int(64)) for each in (index, end))
+            where = f" is out of bounds for dimension {axis} of `{variable.name}`, for `{size}` is "
+            builder.print(["index ", ("%d", given), where, ("%d", limit)], Failure.BOUNDS)
+        if axis == 0:
+            views.set_attributes(access.op, {CHECKED: True})
