@@ -12,6 +12,7 @@ from typing import ClassVar, Literal, Self, TypeAlias
 
 from hcl.dialect import views
 from hcl.dialect.encoding import Value
+from hcl.dialect.source import SourceLine, user_line
 from hcl.dialect.views import Operation
 
 
@@ -111,7 +112,45 @@ class Storage(Directive):
 
 
 @dataclass(frozen=True)
-class Dataflow(Directive):
+class Deferred(Directive):
+    """A directive that `lower` may refuse, and that so remembers the user's file and line."""
+
+    origin: tuple[str, int] | None = dataclasses.field(default=None, kw_only=True)
+
+    @property
+    def line(self) -> SourceLine | None:
+        return None if self.origin is None else SourceLine(*self.origin)
+
+
+def here() -> tuple[str, int]:
+    """The `origin` of a directive that is being made."""
+    line = user_line()
+    return line.file, line.number
+
+
+@dataclass(frozen=True)
+class Route(Deferred):
+    """On `top`: a tensor goes to a stage by a channel. It is as the stage `after` leaves it."""
+
+    key = "hcl.to"
+    tensor: str
+    consumer: str
+    kind: Literal["fifo", "pingpong"] = "fifo"
+    depth: int | None = None  # or all its elements
+    after: str | None = None
+
+
+@dataclass(frozen=True)
+class Depth(Deferred):
+    """On `top`: the depth of one of the FIFOs that `lower` makes."""
+
+    key = "hcl.depth"
+    stream: str
+    depth: int
+
+
+@dataclass(frozen=True)
+class Dataflow(Deferred):
     """On a function or a loop whose statements run at once.
 
     Once lowered, its body holds only declarations and calls, and such a loop is the only statement

@@ -299,6 +299,7 @@ def _directives(site: Operation | Value) -> str:
         entries = views.attribute(site, key)
         for fields in entries if isinstance(entries, tuple) else ():
             if isinstance(fields, dict):
+                fields.pop("origin", None)
                 given = ", ".join(f"{name}={value!r}" for name, value in fields.items() if value)
                 shown.append(key.removeprefix("hcl.") + (f"({given})" if given else ""))
     return ", ".join(shown)

@@ -18,11 +18,12 @@ from hcl.schedule.loops import LoopPrimitives
 from hcl.schedule.memory import MemoryPrimitives
 from hcl.schedule.ports import PortPrimitives
 from hcl.schedule.stages import GroupPrimitives, StagePrimitives
+from hcl.schedule.streams import DataflowPrimitives, StreamPrimitives
 
 _PICKLE_VERSION = 1
 
 
-class Stage(LoopPrimitives, StagePrimitives):
+class Stage(LoopPrimitives, StagePrimitives, DataflowPrimitives):
     """One stage of a schedule, as `s[B]` gives it. It holds the stage's name, and no op."""
 
     @property
@@ -53,7 +54,7 @@ class TopFunction:
         return str(self.module.function(self.name).op.get_asm(use_local_scope=True))
 
 
-class Schedule(MemoryPrimitives, GroupPrimitives, PortPrimitives):
+class Schedule(MemoryPrimitives, GroupPrimitives, PortPrimitives, StreamPrimitives):
     """A program, and how it is to run. A primitive either succeeds or leaves it as it was."""
 
     def __getitem__(self, stage: object) -> Stage:

@@ -6,5 +6,6 @@
 - `dependences`: what a loop carries and what a new order would break, each with a witness.
 - `reductions`: updates of one element, and whether their order matters.
 - `bounds`: accesses that are surely within their buffer, or surely not.
+- `sequences`: whether two nests visit the same elements in one order, as a stream needs.
 - `solver`: the only module that imports islpy.
 """

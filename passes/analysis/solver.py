@@ -50,13 +50,7 @@ def example(condition: Condition, order: Iterable[Variable] = ()) -> dict[Variab
     """
     try:
         with _points(condition, order) as (points, variables):
-            if points.is_empty():
-                return None
-            point = points.lexmin().sample_point()
-            return {
-                variable: point.get_coordinate_val(isl.dim_type.set, position).to_python()
-                for position, variable in enumerate(variables)
-            }
+            return None if points.is_empty() else _first(points, variables)
     except Undecided:
         return None
 
@@ -82,6 +76,16 @@ def is_covered(inner: Condition, outer: Condition, shared: Iterable[Variable]) -
 
     Every other variable is chosen freely, on each side by itself.
     """
+    try:
+        return uncovered(inner, outer, shared) is None
+    except Undecided:
+        return False
+
+
+def uncovered(
+    inner: Condition, outer: Condition, shared: Iterable[Variable]
+) -> dict[Variable, int] | None:
+    """The first values that make `is_covered` false; None if it is true. May raise `Undecided`."""
     kept = list(dict.fromkeys(shared))
     context = isl.Context()
     context.set_max_operations(MAX_OPERATIONS)
@@ -94,9 +98,18 @@ def is_covered(inner: Condition, outer: Condition, shared: Iterable[Variable]) -
         return points.project_out(isl.dim_type.set, len(kept), len(variables) - len(kept))
 
     try:
-        return bool(shadow(inner).is_subset(shadow(outer)))
-    except isl.Error:
-        return False
+        left = shadow(inner).subtract(shadow(outer))
+        return None if left.is_empty() else _first(left, kept)
+    except isl.Error as error:
+        raise Undecided from error
+
+
+def _first(points: isl.Set, variables: list[Variable]) -> dict[Variable, int]:
+    point = points.lexmin().sample_point()
+    return {
+        variable: point.get_coordinate_val(isl.dim_type.set, position).to_python()
+        for position, variable in enumerate(variables)
+    }
 
 
 @contextmanager

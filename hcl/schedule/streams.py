@@ -1,0 +1,147 @@
+"""The primitives that let stages run at once."""
+
+from __future__ import annotations
+
+import numbers
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+from hcl.backends.vitis.devices import Device, Memory
+from hcl.dialect.directives import Route, here
+from hcl.dialect.errors import APIWarning, HCLNotImplementedError, ScheduleError
+from hcl.lang.tensor import Tensor
+from hcl.passes.schedule import streams
+from hcl.schedule.core import AxisLike, ScheduleCore, StageCore, count_of, flag_of, name_of
+
+_MODES = ("dma", "stream", "fifo")
+
+
+@dataclass(frozen=True)
+class Transfer:
+    """The options of `to`, checked. Each is None unless it was given."""
+
+    fifo_depth: int | None
+    kind: Literal["fifo", "pingpong"] | None
+    mode: str | None  # the value of an `IO`
+    burst_len: int | None
+    local_buffer: bool | None
+
+
+class StreamPrimitives(ScheduleCore):
+    """The methods of `Schedule` that join stages."""
+
+    def to(
+        self,
+        tensor: object,
+        dst: object = None,
+        fifo_depth: int = -1,
+        *,
+        kind: Literal["fifo", "pingpong"] | None = None,
+        mode: object = None,
+        burst_len: int | None = None,
+        local_buffer: bool | None = None,
+        after: object = None,
+    ) -> None:
+        """Pass `tensor` to the stage `dst` while both run. Either may be a list.
+
+        It goes through a FIFO of `fifo_depth` elements, or of all of them for -1, and must be read
+        in the order in which it is written: `hcl.lower` proves that. With `kind="pingpong"` it goes
+        through a double buffer, in any order. `kernel.U.B`, or `after=U`, is `B` as `U` leaves it.
+        """
+        transfer = _checked(fifo_depth, kind, mode, burst_len, local_buffer)
+        sources = [(name_of(each, "tensor"), _after(each, after)) for each in _listed(tensor)]
+        if isinstance(dst, Device | Memory):
+            self._to_device(sources, dst, transfer)
+        else:
+            stages = [_after(each) or name_of(each, "stage") for each in _listed(dst)]
+            self._to_stages(sources, stages, transfer)
+
+    def set_depths(self, depths: Mapping[str, int]) -> None:
+        """Set the depths of FIFOs by the names that `hcl.lower` gives them, over `fifo_depth`."""
+        if not isinstance(depths, Mapping):
+            raise ScheduleError(f"expected depths by stream name, not {type(depths).__name__}")
+        checked = {name_of(name, "stream"): count_of(n, "a depth") for name, n in depths.items()}
+        with self._transaction("set_depths", checked) as draft:
+            streams.set_depths(draft, checked)
+
+    def _to_device(
+        self, sources: Sequence[tuple[str, str | None]], dst: Device | Memory, transfer: Transfer
+    ) -> None:
+        """Place tensors, each given by its name and the stage that it is taken after."""
+        raise HCLNotImplementedError("`to` cannot place a tensor on a device or in a memory")
+
+    def _to_stages(
+        self, sources: Sequence[tuple[str, str | None]], stages: Sequence[str], transfer: Transfer
+    ) -> None:
+        kind, depth = transfer.kind or "fifo", transfer.fifo_depth
+        if kind == "pingpong" and (depth is not None or transfer.mode in ("stream", "fifo")):
+            raise ScheduleError("a ping-pong buffer has no `fifo_depth`, and no streaming `mode`")
+        if transfer.burst_len is not None or transfer.local_buffer is not None:
+            APIWarning(
+                "`burst_len` and `local_buffer` describe a port, and do nothing between stages",
+                hint="give them where the tensor goes to `target.xcel` or `target.host`",
+            ).warn()
+        before = self._state
+        try:
+            for tensor, after in sources:
+                for stage in stages:
+                    options = {"fifo_depth": depth, "kind": transfer.kind, "after": after}
+                    with self._transaction("to", tensor, stage, **options) as draft:
+                        draft.verb = "stream"
+                        wanted = Route(tensor, stage, kind, depth, after, origin=here())
+                        streams.route(draft, wanted)
+        except BaseException:
+            self._state = before
+            raise
+
+
+class DataflowPrimitives(StageCore):
+    """The methods of `Stage` that let its parts run at once."""
+
+    def dataflow(self, axis: AxisLike) -> None:
+        """Run the stages and loops in the body of `axis` at once, each on an iteration of its own.
+
+        The tensors made in the body become ping-pong buffers, or FIFOs by `to`. `hcl.lower` proves
+        that none of the parts needs what another did in an earlier iteration.
+        """
+        name = self._axis_name(axis)
+        with self._transaction("dataflow", name) as draft:
+            streams.dataflow(draft, draft.loop(self.name, name))
+
+
+def _checked(
+    fifo_depth: object,
+    kind: Literal["fifo", "pingpong"] | None,
+    mode: object,
+    burst_len: object,
+    local_buffer: object,
+) -> Transfer:
+    if not (kind is None or (isinstance(kind, str) and kind in ("fifo", "pingpong"))):
+        raise ScheduleError(f'`kind` must be "fifo" or "pingpong", not {kind!r}')
+    named = getattr(mode, "value", mode)
+    if not (named is None or (isinstance(named, str) and named in _MODES)):
+        raise ScheduleError(f"`mode` must be IO.DMA, IO.Stream or IO.FIFO, not {mode!r}")
+
+    def count(value: object, what: str) -> int | None:
+        is_default = value is None or (isinstance(value, numbers.Integral) and int(value) == -1)
+        return None if is_default else count_of(value, what)
+
+    buffered = None if local_buffer is None else flag_of(local_buffer, "local_buffer")
+    depth, burst = count(fifo_depth, "`fifo_depth`"), count(burst_len, "`burst_len`")
+    return Transfer(depth, kind, named, burst, buffered)
+
+
+def _listed(handles: object) -> Sequence[object]:
+    if not isinstance(handles, list | tuple):
+        return [handles]
+    if not handles:
+        raise ScheduleError("`to` needs at least one tensor and one stage")
+    return handles
+
+
+def _after(handle: object, stage: object = None) -> str | None:
+    """The name of `stage`, or else of the stage that a tensor was reached through."""
+    if stage is not None:
+        return name_of(stage, "stage")
+    return handle.after if isinstance(handle, Tensor) else None

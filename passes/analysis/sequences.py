@@ -1,0 +1,154 @@
+"""Whether two loop nests visit the same elements of a tensor, once each and in one order."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from enum import Enum, auto
+
+from hcl.dialect.affine import Affine, Variable, variables_of
+from hcl.dialect.source import SourceLine
+from hcl.passes.analysis import solver
+from hcl.passes.analysis.conditions import (
+    TRUE,
+    Condition,
+    all_of,
+    any_of,
+    at_most,
+    equal,
+    less,
+    negation,
+    precedes,
+    renamed,
+    variables_in,
+)
+from hcl.passes.analysis.scope import Level, Scope
+
+Element = tuple[int, ...]
+
+
+@dataclass(frozen=True, eq=False)
+class Visit:
+    """A point of a nest at which one element passes, in exactly the iterations of its scope.
+
+    The first `outer` loops are around the whole nest. Their counters, like every other variable
+    that is not a counter of `loops`, keep one value while it runs.
+    """
+
+    scope: Scope
+    outer: int
+    indices: tuple[Affine, ...]
+    line: SourceLine | None
+
+    @property
+    def loops(self) -> tuple[Level, ...]:
+        return self.scope.loops[self.outer :]
+
+
+class Flaw(Enum):
+    OUTSIDE = auto()  # an element is out of bounds
+    REPEATED = auto()
+    UNREAD = auto()
+    UNWRITTEN = auto()
+    SWAPPED = auto()  # two elements are written in this order, and read in the other
+
+
+@dataclass(frozen=True)
+class Mismatch:
+    """The first one. It has no `elements` if isl could neither find it nor rule it out."""
+
+    flaw: Flaw
+    elements: tuple[Element, ...]
+
+
+class Order:
+    """The elements that some visits, given in program order, pass one after another."""
+
+    def __init__(self, shape: tuple[int, ...], visits: Sequence[Visit]) -> None:
+        self.shape, self.visits = shape, list(visits)
+        self._length = 2 * max((len(visit.loops) for visit in visits), default=0) + 1
+
+    def flaw(self) -> Mismatch | None:
+        """None only if each element is in bounds, and passes at most once."""
+        element, first, second = self._element(0), self._time(0), self._time(1)
+        passes = self._passes(element, first)
+        outside = all_of(passes, negation(self._holds(element)))
+        twice = all_of(passes, self._passes(element, second), precedes(first, second))
+        return _found(Flaw.OUTSIDE, outside, first, [element]) or _found(
+            Flaw.REPEATED, twice, second, [element]
+        )
+
+    def is_complete(self) -> bool:
+        """True only if every element passes."""
+        element, around = self._element(0), TRUE
+        for visit in self.visits[:1]:
+            around = Scope(visit.scope.loops[: visit.outer]).assuming(TRUE, self._symbols())
+        wanted, passed = all_of(around, self._holds(element)), self._passes(element, self._time(0))
+        return solver.is_covered(wanted, passed, [*variables_of(element), *self._symbols()])
+
+    def mismatch(self, reader: Order) -> Mismatch | None:
+        """None only if `reader` takes what this writes, in order. Neither may have a `flaw`."""
+        one, other = self._element(0), self._element(1)
+        times = [self._time(0), self._time(1), reader._time(2), reader._time(3)]
+        written, read = self._passes(one, times[0]), reader._passes(one, times[2])
+        shared = [*variables_of(one), *self._symbols(), *reader._symbols()]
+        for flaw, inner, outer in ((Flaw.UNWRITTEN, read, written), (Flaw.UNREAD, written, read)):
+            try:
+                if (point := solver.uncovered(inner, outer, shared)) is not None:
+                    return Mismatch(flaw, (_at(point, one),))
+            except solver.Undecided:
+                return Mismatch(flaw, ())
+        swapped = all_of(
+            *(written, self._passes(other, times[1]), precedes(times[0], times[1])),
+            *(read, reader._passes(other, times[3]), precedes(times[3], times[2])),
+        )
+        return _found(Flaw.SWAPPED, swapped, [*times[3], *times[0]], [one, other])
+
+    def _element(self, number: int) -> list[Affine]:
+        return [Affine.variable(("element", number, n)) for n in range(len(self.shape))]
+
+    def _time(self, number: int) -> list[Affine]:
+        """Places in the program's text, with a loop's counter between each two."""
+        return [Affine.variable(("time", number, n)) for n in range(self._length)]
+
+    def _holds(self, element: list[Affine]) -> Condition:
+        pairs = zip(element, self.shape, strict=True)
+        return all_of(*(all_of(at_most(0, index), less(index, end)) for index, end in pairs))
+
+    def _symbols(self) -> list[Variable]:
+        return [
+            variable
+            for visit in self.visits
+            for variable in (*variables_in(visit.scope.domain), *variables_of(visit.indices))
+            if variable not in {loop.counter for loop in visit.loops}
+        ]
+
+    def _passes(self, element: list[Affine], time: list[Affine]) -> Condition:
+        """That `element` passes at `time`."""
+        return any_of(*(self._passes_at(visit, element, time) for visit in self.visits))
+
+    def _passes_at(self, visit: Visit, element: list[Affine], time: list[Affine]) -> Condition:
+        stamp: list[Affine | int] = []
+        for depth, loop in enumerate(visit.loops, 1):
+            inside = (each.loops[:depth] == visit.loops[:depth] for each in self.visits)
+            stamp += [list(inside).index(True), loop.index]
+        stamp.append(self.visits.index(visit))
+        stamp += [0] * (self._length - len(stamp))
+        pairs = zip([*visit.indices, *stamp], [*element, *time], strict=True)
+        holds = visit.scope.assuming(TRUE, variables_of(visit.indices))
+        counters = {loop.counter: time[2 * n + 1] for n, loop in enumerate(visit.loops)}
+        whole = all_of(holds, *(equal(*pair) for pair in pairs))
+        return renamed(whole, lambda variable: counters.get(variable, Affine.variable(variable)))
+
+
+def _found(
+    flaw: Flaw, cases: Condition, time: list[Affine], elements: list[list[Affine]]
+) -> Mismatch | None:
+    if not solver.may_hold(cases):
+        return None
+    point = solver.example(cases, variables_of(time))
+    return Mismatch(flaw, () if point is None else tuple(_at(point, each) for each in elements))
+
+
+def _at(point: dict[Variable, int], element: list[Affine]) -> Element:
+    return tuple(point[index.as_variable()] for index in element)

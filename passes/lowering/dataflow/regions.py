@@ -1,0 +1,155 @@
+"""The pass that forms dataflow regions."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import ClassVar
+
+from hcl.dialect import ops, rewrite, views
+from hcl.dialect.directives import Dataflow, Depth, Outline, Route
+from hcl.dialect.errors import Note, ScheduleError
+from hcl.dialect.module import Module
+from hcl.dialect.names import NameTable
+from hcl.dialect.ops import Failure
+from hcl.dialect.views import Function, Operation
+from hcl.passes.analysis.nest import Nest
+from hcl.passes.lowering.base import Pass
+from hcl.passes.lowering.dataflow import loops
+from hcl.passes.lowering.dataflow.channels import connect
+from hcl.passes.lowering.dataflow.processes import Link, Region, is_within, refusal
+from hcl.passes.lowering.extraction import extract_function
+
+
+@dataclass(frozen=True)
+class FormDataflow(Pass):
+    """Prove each `Route` and each `Dataflow` loop, and make their regions.
+
+    Expects the final loops, before any are outlined. Leaves regions of declarations and calls, in
+    which each channel has one writer and one later reader, and no `Route` or `Depth`.
+    """
+
+    name: ClassVar[str] = "form-dataflow"
+
+    def apply(self, module: Module) -> None:
+        top = module.top.op
+        routes, depths = Route.all_on(top), Depth.all_on(top)
+        for loop in reversed(_marked(module)):
+            loops.count_from_zero(views.Loop(loop))
+        if (marked := _marked(module)) or routes:
+            Route.set_all(top, [])
+            _form_regions(module, routes, marked)
+        Depth.set_all(top, [])
+        _set_depths(module, depths)
+
+
+def _marked(module: Module) -> list[Operation]:
+    return [op for op in views.walk(module.op, *views.FOR_OPS) if Dataflow.key in op.attributes]
+
+
+def _form_regions(module: Module, routes: list[Route], marked: list[Operation]) -> None:
+    links = [_link(module, route) for route in routes]
+    homes = [_home(link) for link in links]
+    functions = [function.op for function in module.functions if function.op in homes]
+    named = views.walk(module.op, *views.BUFFER_OPS, views.STAGE_OP)
+    names = NameTable(map(views.name_of, (*module.top.parameters, *named)))
+    # Outer regions go first: they need to see the accesses that the inner ones move into calls.
+    for root in (*functions, *marked):
+        own = [link for link, home in zip(links, homes, strict=True) if home == root]
+        _require_complete_runs(root)
+        region = Region(root, own, names)
+        if region.is_loop:
+            loops.prove_overlap(region)
+        for buffer in region.buffers():
+            if not region.is_loop or region.declares(buffer):
+                connect(region, buffer)
+        _extract(module, region)
+
+
+def _link(module: Module, route: Route) -> Link:
+    """The tensor and the stage that `route` names, which later primitives may have removed."""
+    declared = [op.result for op in views.walk(module.op, *views.BUFFER_OPS)]
+    tensors = [v for v in (*module.top.parameters, *declared) if views.name_of(v) == route.tensor]
+    stages = views.walk(module.op, views.STAGE_OP)
+    readers = [
+        (tensor, stage)
+        for tensor in tensors
+        for stage in stages
+        if views.name_of(stage) == route.consumer
+        and any(is_within(user, stage) for user in views.users(tensor))
+    ]
+    if not readers:
+        raise refusal(
+            route,
+            f"`{route.consumer}` does not read it",
+            "name a stage that reads the tensor, and that no later primitive removes",
+        )
+    return Link(route, *readers[0])
+
+
+def _home(link: Link) -> Operation:
+    """The dataflow loop that makes the tensor afresh in each iteration, or else the function."""
+    source = views.owner(link.tensor)
+    for op in (source, *views.ancestors(source)):
+        if op.name in views.FOR_OPS and Dataflow.on(op):
+            return op
+        if op.name not in (*views.BUFFER_OPS, views.STAGE_OP, views.FUNCTION_OP):
+            raise refusal(
+                link.route,
+                "it is made within a loop or a branch",
+                "if that is a loop, let its statements run at once with `s[stage].dataflow(axis)`",
+                [Note("the block is here", views.line_of(op))],
+            )
+    if Function(op).results:
+        reason = f"the function `{Function(op).name}` returns a value"
+        raise refusal(link.route, reason, "have it write its result to a tensor")
+    return op
+
+
+def _require_complete_runs(root: Operation) -> None:
+    for event in Nest.of(root).effects:
+        if views.attribute(event.op, "kind") == Failure.REPORT:
+            raise ScheduleError(
+                "stages that run at once cannot return early with the results so far",
+                event.line,
+                hint="let `hcl.assert_` raise, with `raise_assert_exception=True`",
+            )
+
+
+def _extract(module: Module, region: Region) -> None:
+    """Make a function of each process, and of a loop."""
+    marks = (Outline.on(op) for op in views.walk(module.op, views.STAGE_OP, *views.FOR_OPS))
+    taken = [function.name for function in module.functions]
+    names = NameTable([*taken, *(mark.function for mark in marks if mark)])
+    region.internalise()
+    for process in region.processes:
+        mark = Outline.on(process)
+        if mark is not None and mark.unify is None:
+            Outline.set_all(process, [])
+            extract_function([process], mark.function)
+        else:
+            extract_function([process], names.claim(f"Stage_{views.name_of(process)}"))
+    for op in reversed(views.operations(region.block)):
+        if op.name != views.CALL_OP and not any(map(rewrite.is_used, op.results)):
+            rewrite.erase(op)
+    calls = [op for op in views.operations(region.block) if op.name == views.CALL_OP]
+    for op in views.operations(region.block):
+        if op.name != views.CALL_OP:
+            op.move_before(calls[0])
+    if region.is_loop:
+        name = names.claim(f"Dataflow_{views.name_of(region.root)}")
+        extract_function([region.root], name, adopt=False)
+    else:
+        Dataflow().put_on(region.root)
+
+
+def _set_depths(module: Module, depths: list[Depth]) -> None:
+    fifos = views.walk(module.op, ops.FIFO.name) if depths else []
+    names = [views.name_of(op) for op in fifos]
+    for each in depths:
+        if each.stream not in names:
+            raise ScheduleError(
+                f"cannot set the depth of `{each.stream}`: the design has no such stream",
+                each.line,
+                hint=f"its streams are: {', '.join(names) or 'none'}",
+            )
+        views.set_attributes(fifos[names.index(each.stream)], {"depth": each.depth})

@@ -1,0 +1,122 @@
+"""One writer for each buffer: a tensor gets a new version in each process that writes it.
+
+Afterwards a process only reads the version before its own, and only writes its own.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+
+from hcl.dialect import rewrite, views
+from hcl.dialect.builder import Builder
+from hcl.dialect.directives import Banking, Storage
+from hcl.dialect.encoding import Value
+from hcl.dialect.types import BufferType
+from hcl.dialect.views import Access, Buffer, BufferKind, Direction, Operation
+from hcl.passes.analysis.nest import Nest
+from hcl.passes.lowering.dataflow import taps
+from hcl.passes.lowering.dataflow.processes import Region, redirect
+from hcl.passes.lowering.dataflow.taps import Tap, Untappable
+
+
+@dataclass
+class Version:
+    """What a tensor holds from one write to the next. With no `writer`, it comes from outside."""
+
+    buffer: Value
+    writer: Operation | None
+    readers: list[Operation] = field(default_factory=list)
+
+
+def like(builder: Builder, name: str, tensor: Buffer) -> Value:
+    """A new local with the type and the banks of `tensor`."""
+    kept = [views.DTYPE, Banking.key, *[Storage.key] * (tensor.kind is BufferKind.LOCAL)]
+    attributes = {
+        key: value for key, value in views.attributes(tensor.value).items() if key in kept
+    }
+    return builder.alloc(name, tensor.type, attributes)
+
+
+def split(region: Region, tensor: Buffer, streamed: list[Operation]) -> list[Version]:
+    """The versions of `tensor`. The first is the tensor itself, before any process writes it.
+
+    `streamed` are the processes that are to read it from a FIFO.
+    """
+    versions = [Version(tensor.value, None)]
+    users = [op for op in region.users(tensor.value) if op.name == views.STAGE_OP]
+    writers = [op for op in users if Nest.of(op).writes(tensor)]
+    is_filled = tensor.kind is not BufferKind.LOCAL and tensor.direction is not Direction.OUT
+    for position, process in enumerate(users):
+        old = versions[-1]
+        if process not in writers:
+            redirect(tensor.value, process, old.buffer)
+            old.readers.append(process)
+            continue
+        name = region.names.claim(f"{tensor.name}_from_{views.name_of(process)}")
+        new = like(Builder.at_start(region.block), name, tensor)
+        later = users[position + 1 :]
+        reach = next((n + 1 for n, each in enumerate(later) if each in writers), len(later))
+        is_streamed = any(each in streamed for each in later[:reach])
+        source = old.buffer if is_filled else None
+        if _separate(region, process, tensor, source, new, once=is_streamed):
+            old.readers.append(process)
+        versions.append(Version(new, process))
+        is_filled = True
+    return versions
+
+
+def _separate(
+    region: Region, process: Operation, tensor: Buffer, old: Value | None, new: Value, *, once: bool
+) -> bool:
+    """Have `process` write `new` instead of `tensor`, each element `once` if that is asked for.
+
+    Gives whether it then reads `old`.
+    """
+    nest = Nest.of(process)
+    accesses = [access for access in nest.accesses if access.buffer == tensor]
+    try:
+        found = taps.taps_of(process, accesses)
+    except Untappable:
+        found = []
+    order = taps.order_of(tensor, found)
+    is_regular = bool(found) and order.flaw() is None and (old is None or order.is_complete())
+    is_plain = is_regular and all(map(_is_one_store, found))
+    if is_plain or not (once or old is not None or nest.reads(tensor)):
+        redirect(tensor.value, process, new)
+        return False
+    if is_regular and len(found) == 1:
+        return _hold_element(region, found[0], tensor, old, new)
+    body = views.blocks(process)[0]
+    builder = Builder.at_start(body)
+    private = like(builder, region.names.claim(f"{tensor.name}_work"), tensor)
+    redirect(tensor.value, process, private)
+    if old is not None:
+        taps.copy(builder, old, [private])
+    taps.copy(Builder.at_end(body), private, [new])
+    return old is not None
+
+
+def _is_one_store(tap: Tap) -> bool:
+    return tap.accesses == [tap.first] and Access(tap.first).is_store
+
+
+def _hold_element(region: Region, tap: Tap, tensor: Buffer, old: Value | None, new: Value) -> bool:
+    """Keep the element in a variable while it is worked on. Gives whether that starts as `old`."""
+    before, after = Builder.before(tap.first), Builder.after(tap.last)
+    declared = {views.DTYPE: views.attribute(tensor.value, views.DTYPE)}
+    name = region.names.claim(f"{tensor.name}_element")
+    variable = before.alloc(name, BufferType((), tensor.element), declared)
+    is_overwritten = tap.accesses[0] == tap.first and Access(tap.first).is_store
+    is_kept = old is not None and not is_overwritten
+    if is_kept:
+        with taps.where(before, tap.guard):
+            before.store(before.load(old, tap.visit.indices), variable, [])
+    with taps.where(after, tap.guard):
+        after.store(after.load(variable, []), new, tap.visit.indices)
+    for op in tap.accesses:
+        if Access(op).is_store:
+            Builder.before(op).store(Access(op).value, variable, [])
+            rewrite.erase(op)
+        else:
+            rewrite.replace(op, Builder.before(op).load(variable, []))
+    return is_kept

@@ -1,0 +1,32 @@
+"""`to`, `dataflow` and `set_depths`: marks that `lower` proves, once the loops are final."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+
+from hcl.dialect.directives import Dataflow, Depth, Route, here
+from hcl.dialect.views import Loop
+from hcl.passes.schedule.draft import Draft
+from hcl.passes.schedule.legality import require_no_break
+
+
+def route(draft: Draft, wanted: Route) -> None:
+    """Record `wanted`, in place of an earlier route between the same two."""
+    draft.buffer(wanted.tensor)
+    draft.stage(wanted.consumer)
+    if wanted.after is not None:
+        draft.stage(wanted.after)
+    top, ends = draft.module.top.op, (wanted.tensor, wanted.consumer)
+    others = [each for each in Route.all_on(top) if (each.tensor, each.consumer) != ends]
+    Route.set_all(top, [*others, wanted])
+
+
+def dataflow(draft: Draft, loop: Loop) -> None:
+    require_no_break(draft, loop)
+    Dataflow(origin=here()).put_on(loop.op)
+
+
+def set_depths(draft: Draft, depths: Mapping[str, int]) -> None:
+    top = draft.module.top.op
+    others = [each for each in Depth.all_on(top) if each.stream not in depths]
+    Depth.set_all(top, [*others, *(Depth(*pair, origin=here()) for pair in depths.items())])
