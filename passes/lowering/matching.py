@@ -81,7 +81,7 @@ def _compare(
     for a, b in zip(own[1:], others[1:], strict=False):
         if a.name != b.name or _layout(a) != _layout(b):
             raise Mismatch("their statements differ", a, b)
-        if [peers.get(operand) for operand in b.operands] != list(a.operands):
+        if [peers.get(operand, operand) for operand in b.operands] != list(a.operands):
             raise Mismatch("their operands differ", a, b)
         if _settings(a) != _settings(b):
             raise Mismatch("their constants, subscripts, modes or directives differ", a, b)

@@ -144,7 +144,9 @@ def _parameter(values: Sequence[Value], shape: Shape | None) -> tuple[AnyType, A
     """One parameter for `values`, with the name of the first and the directives that all have."""
     listed = [views.hcl_attributes(value) for value in values]
     kept: dict[str, object] = {
-        key: value for key, value in listed[0].items() if all(a.get(key) == value for a in listed)
+        key: value
+        for key, value in listed[0].items()
+        if all(key in each and each[key] == value for each in listed)
     }
     kept[views.NAME] = views.name_of(values[0])
     if shape is None:

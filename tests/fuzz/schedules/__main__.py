@@ -14,7 +14,7 @@ def main():
     parser.add_argument("--steps", type=int, default=1000, help="try at least this many")
     parser.add_argument("--seed", type=int, default=1)
     parser.add_argument("--episode", type=int, help="repeat only this one, as a failure names it")
-    parser.add_argument("--csim", type=int, default=16, help="one episode in this many; 0 for none")
+    parser.add_argument("--csim", type=int, default=17, help="one episode in this many; 0 for none")
     options = parser.parse_args()
     fuzzer = Fuzzer(options.seed, csim=options.csim)
     tally = fuzzer.tally

@@ -44,7 +44,7 @@ class Fuzzer:
     """Every accepted step runs in the untuned simulator. An episode's last schedule also runs in
     the tuned one and in C simulation, in one episode of `tuned` and one of `csim`."""
 
-    def __init__(self, seed, tuned=2, csim=16):
+    def __init__(self, seed, tuned=2, csim=17):
         self.seed, self.every = seed, {"tuned": tuned, "csim": csim}
         self.tally = Tally()
         self.kernels = {}
@@ -62,7 +62,7 @@ class Fuzzer:
                     if len(views.walk(s.module.op)) < MOST_OPERATIONS and self._step(s, move, rng):
                         self._compare(name, s, "untuned")
                 for target, every in self.every.items():
-                    if every and rng.randrange(every) == 0:
+                    if every and number % every == 0:
                         self._compare(name, s, target)
         except Exception:
             self.tally.failures.append(

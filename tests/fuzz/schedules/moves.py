@@ -1,5 +1,6 @@
 """A random call of each primitive. A new primitive is one more row of `MOVES`."""
 
+import itertools
 import math
 
 from hcl.dialect import views
@@ -90,12 +91,27 @@ class Chooser:
         names = [buffer.name for buffer in buffers if buffer.shape]
         return self.rng.choice(names) if names else self.tensor()
 
-    def tensor(self):
-        return self.rng.choice([n for kind, n in names_in(self.s.module) if kind == "tensor"])
+    def buffers(self):
+        names = [name for kind, name in names_in(self.s.module) if kind == "tensor"]
+        return [self.draft.buffer(name) for name in names]
+
+    def tensor(self, rank=None):
+        """Any tensor; one of this rank, if there is one."""
+        buffers = self.buffers()
+        return self.rng.choice([b for b in buffers if len(b.shape) == rank] or buffers).name
+
+    def of_one_type(self):
+        """A local and another tensor, of the same shape and type if any two are."""
+        pairs = [
+            (old.name, new.name)
+            for old, new in itertools.permutations(self.buffers(), 2)
+            if old.type == new.type and old.kind == "local"
+        ]
+        return self.rng.choice(pairs) if pairs else (self.tensor(), self.tensor())
 
     def reshaped(self):
         """A tensor, and another shape of the same size."""
         name = self.tensor()
         size = math.prod(self.draft.buffer(name).shape)
         first = self.rng.choice([n for n in range(1, size + 1) if size % n == 0])
-        return name, self.one((size,), (first, size // first))
+        return name, self.one((size,), (first, size // first), (1, first, 1, size // first))

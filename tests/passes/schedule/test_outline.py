@@ -127,6 +127,15 @@ def test_a_shared_function_holds_the_counters_of_its_longest_caller():
     assert (q - b).tolist() == [i * i for i in range(40)]
 
 
+def test_a_shared_parameter_has_only_the_directives_of_all_its_arguments():
+    s, (a,) = scheduled(shrinking, (3, 4))
+    Banking(2).put_on(s.module.top.parameters[0])
+    s.outline("B", "C", unify=True)
+    lowered = hcl.lower(s)
+    assert not Banking.all_on(lowered.function("Stage_B").parameters[0])
+    assert_gives(s, [a], a[:2, :3] + 3)
+
+
 def test_stages_with_their_own_constants_share_one_function():
     def kernel(A):
         for name, weights in (("P", [1, 2, 3]), ("Q", [4, 5, 6])):
