@@ -21,8 +21,8 @@ MAX_NESTING = 96
 MAX_OPERATIONS = 500_000
 """The operations of a traced program, Python loops unrolled. This also bounds expression depth."""
 
-MAX_BOARD_BYTES = 64 * 1024
-"""The size of a board's YAML file."""
+MAX_YAML_BYTES = 64 * 1024
+"""The size of the YAML file of a board or a scheme."""
 
 MAX_REPORT_BYTES = 128 * 1024 * 1024
 """The size of a synthesis report."""

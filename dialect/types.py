@@ -223,7 +223,14 @@ BOOL: Type = _Bool(1)
 INDEX: Type = _MachineIndex(64)
 
 
-def number(signed: bool, bits: int, fracs: int = 0, *, fixed: bool | None = None) -> Type:
+def number(
+    signed: bool,
+    bits: int,
+    fracs: int = 0,
+    *,
+    fixed: bool | None = None,
+    rounding: Rounding | None = None,
+) -> Type:
     """An integer or fixed-point type of any width, for values that the compiler derives.
 
     It is fixed-point if it has fraction bits, unless `fixed` says otherwise.
@@ -232,7 +239,7 @@ def number(signed: bool, bits: int, fracs: int = 0, *, fixed: bool | None = None
         fixed = fracs != 0
     kind: type[Type] = (Fixed if signed else UFixed) if fixed else (Int if signed else UInt)
     made = object.__new__(kind)
-    made._set(bits=bits, fracs=fracs)
+    made._set(bits=bits, fracs=fracs, rounding=rounding)
     return made
 
 

@@ -36,6 +36,8 @@ REDUCTION = "hcl.reduction"  # marks a loop over a reduction axis, and its accum
 DTYPE = "hcl.dtype"  # the declared type of a buffer, with its modes, in every form of the module
 DIRECTION = "hcl.direction"  # of a buffer parameter
 SERVES = "hcl.serves"  # on the cast before a store: the name of the tensor
+SCHEME_KEY = "hcl.key"  # the name by which a scheme retypes a buffer, if not its own; "" if none
+EXPLICIT = "hcl.explicit"  # marks a cast that the user wrote
 FLOAT_LITERAL = "hcl.float_literal"  # marks a float op that a literal forced on a fixed-point value
 
 FOR_OPS = ("affine.for", "scf.for")
@@ -298,6 +300,11 @@ class Buffer:
     @property
     def name(self) -> str:
         return name_of(self.value)
+
+    @property
+    def scheme_key(self) -> str:
+        """The name by which a scheme retypes it; empty if it is none of the user's."""
+        return str(attribute(self.value, SCHEME_KEY, self.name))
 
     @property
     def kind(self) -> BufferKind:

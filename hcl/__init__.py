@@ -79,6 +79,8 @@ from hcl.report import Report
 from hcl.schedule import Schedule
 from hcl.schedule.custom import Primitive, register_primitive
 from hcl.scheme import Scheme, create_schedule_from_scheme, create_scheme
+from hcl.tools.fit import fit_types
+from hcl.tools.profiler import profile
 from hcl.tools.verify import Verdict, verify
 from hcl.types import (
     Fixed,
@@ -169,6 +171,7 @@ __all__ = [
     "erf",
     "exp",
     "fabs",
+    "fit_types",
     "floor",
     "for_",
     "get_bitwidth",
@@ -196,6 +199,7 @@ __all__ = [
     "popcount",
     "power",
     "print",
+    "profile",
     "reduce_axis",
     "reducer",
     "register_primitive",

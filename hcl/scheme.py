@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import Any, Self
 
-from hcl import instances
+from hcl import instances, scheme_file
 from hcl.dialect.errors import APIError
 from hcl.dialect.types import FixedPoint, Struct, Type, TypeLike, as_type, is_integer
 from hcl.lang.handles import FunctionHandle, ParameterHandle
@@ -66,6 +67,15 @@ class Scheme:
                 hint=f"it has {', '.join(sorted(self.trace.retypable)[:40])}",
             )
         return key
+
+    def save(self, path: str | os.PathLike[str], *, overwrite: bool = False) -> None:
+        """Write the types as YAML. A file that holds anything else is kept unless `overwrite`."""
+        scheme_file.write(path, self.types, overwrite=overwrite)
+
+    def load(self, path: str | os.PathLike[str]) -> Self:
+        """Take the types of a saved scheme of the same kernel, all or none. Returns this scheme."""
+        self.types.update(scheme_file.read(path, sorted(self.trace.retypable)))
+        return self
 
     def __repr__(self) -> str:
         return f"Scheme({self.types})"

@@ -5,8 +5,8 @@ from __future__ import annotations
 import numbers
 from dataclasses import dataclass, field, replace
 
+from hcl.backends.reading import suggestion
 from hcl.backends.vitis.boards import Banks
-from hcl.backends.vitis.boards.reading import suggestion
 from hcl.backends.vitis.boards.schema import ON_CHIP
 from hcl.dialect.errors import APIWarning, DeviceError
 

@@ -9,9 +9,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from hcl.backends.reading import suggestion
 from hcl.backends.vitis import boards
 from hcl.backends.vitis.boards import Arch, Board
-from hcl.backends.vitis.boards.reading import suggestion
 from hcl.backends.vitis.devices import CPU, FPGA, Device, UnknownName
 from hcl.backends.vitis.steps import Step, parse_steps
 from hcl.dialect.errors import DeviceError, TargetError

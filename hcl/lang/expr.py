@@ -102,7 +102,7 @@ class Operand(values.Traced):
 
     def astype(self, dtype: TypeLike | None) -> Expr:
         """The value converted to `dtype`, as by `hcl.cast`."""
-        return Expr(values.cast(self, session.type_or_default(dtype)))
+        return Expr(values.cast(self, session.type_or_default(dtype), explicit=True))
 
     def reverse(self) -> Expr:
         """The bits in reverse order, in the same type."""

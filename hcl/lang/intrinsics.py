@@ -14,7 +14,7 @@ def cast(dtype: TypeLike | None, expr: object) -> Expr:
     """`expr` converted to `dtype`, by that type's rounding and overflow modes."""
     if isinstance(dtype, values.Traced):
         raise APIError("hcl.cast takes the type first", hint="write hcl.cast(dtype, value)")
-    return Expr(values.cast(expr, session.type_or_default(dtype)))
+    return Expr(values.cast(expr, session.type_or_default(dtype), explicit=True))
 
 
 def select(cond: object, true_val: object, false_val: object) -> Expr:

@@ -27,7 +27,7 @@ class Kind(Enum):
     STATE = auto()
 
 
-UNNAMED = "\0"  # the alias of a variable that is not the user's, which no scheme can retype
+UNNAMED = ""  # the alias of a variable that is not the user's, which no scheme can retype
 
 
 @dataclass(eq=False, repr=False)
@@ -47,7 +47,7 @@ class Variable:
 
     @property
     def key(self) -> str:
-        return self.alias or self.name
+        return self.name if self.alias is None else self.alias
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -110,6 +110,8 @@ class Apply(Node):
 @dataclass(frozen=True, eq=False, repr=False)
 class Cast(Node):
     """A conversion of the value."""
+
+    explicit: bool = False  # the user wrote it
 
 
 @dataclass(frozen=True, eq=False, repr=False)

@@ -10,13 +10,12 @@ from typing import Any, TypeAlias
 
 from hcl.dialect import rules
 from hcl.dialect.errors import APIError
-from hcl.dialect.interval import Interval
 from hcl.dialect.source import user_line
-from hcl.dialect.types import FixedPoint, Float, Int, Type, TypeLike, ir_type, number, raw_type
+from hcl.dialect.types import FixedPoint, Float, Int, Type, TypeLike, number
 from hcl.lang import nodes, operators, session, stages, values
 from hcl.lang.bodies import trace_body
 from hcl.lang.expr import Expr, ReduceAxis
-from hcl.lang.nodes import Declare, For, Kind, LoopKind, Node, Variable
+from hcl.lang.nodes import Declare, For, Kind, LoopKind, Variable
 from hcl.lang.tensor import Tensor
 
 
@@ -114,14 +113,7 @@ def _extreme(
     dtype: Type,
 ) -> Any:
     rules.require_number(dtype)
-    start: Node
-    if isinstance(dtype, Float):
-        start = values.as_node(-math.inf if operator is operators.MAX else math.inf)
-    else:
-        held = ir_type(dtype)
-        whole = Interval.of(held)
-        raw = whole.low if operator is operators.MAX else whole.high
-        start = values.bitcast(values.cast(raw, raw_type(held)), held)
+    start = -math.inf if operator is operators.MAX else math.inf  # stands for the type's extreme
 
     def better(x: object, best: object) -> Expr:
         return Expr(values.apply(operator, x, best))

@@ -28,14 +28,15 @@ class Trace:
     def __reduce__(self) -> tuple[Any, ...]:
         # Pickle recurses, but not into what it has seen: so show it the leaves first.
         values = [getattr(self, field.name) for field in fields(self)]
-        return _restore, (_leaves_first(self.body), values)
+        return _restore, (leaves_first(self.body), values)
 
 
 def _restore(_items: list[Item], values: list[Any]) -> Trace:
     return Trace(*values)
 
 
-def _leaves_first(roots: Iterable[Item]) -> list[Item]:
+def leaves_first(roots: Iterable[Item]) -> list[Item]:
+    """Every item within `roots`, in callees too, each after all that it refers to."""
     ordered: dict[Item, None] = {}
     pending = [(root, False) for root in roots][::-1]
     while pending:

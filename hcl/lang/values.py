@@ -119,8 +119,9 @@ def converted(value: object, dtype: Type) -> Node:
     return node
 
 
-def cast(value: object, dtype: Type) -> Node:
-    return Cast(user_line(), dtype, (converted(value, dtype),))
+def cast(value: object, dtype: Type, *, explicit: bool = False) -> Node:
+    is_conversion = explicit and not isinstance(dtype, Index | Struct)
+    return Cast(user_line(), dtype, (converted(value, dtype),), is_conversion)
 
 
 def bitcast(value: object, dtype: Type) -> Node:

@@ -11,7 +11,8 @@ from typing import Any
 
 from yaml import Node, ScalarNode
 
-from hcl.backends.vitis.boards import reading, schema
+from hcl.backends import reading
+from hcl.backends.vitis.boards import schema
 from hcl.backends.vitis.boards.board import Arch, Board, Host
 from hcl.backends.vitis.boards.families import FAMILIES, family_of
 from hcl.dialect.errors import DeviceError
@@ -53,7 +54,7 @@ def load(path: str | os.PathLike[str]) -> Board:
             (part,) = (value for key, value in root.value if reading.fold(key.value) == "part")
             raise reading.Refusal(part, error.message, error.hint) from None
 
-    return reading.read_file(file, board)
+    return reading.read_file(file, board, DeviceError)
 
 
 def bare(part: str) -> Board:

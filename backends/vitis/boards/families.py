@@ -15,6 +15,14 @@ class Dsp(NamedTuple):
     b: int
     accumulator: int
 
+    def slices(self, lhs: int, rhs: int) -> int:
+        """How many it takes to multiply signed numbers of these widths, tile by tile."""
+
+        def tiles(width: int, port: int) -> int:
+            return max(-(-(width - 1) // (port - 1)), 1)
+
+        return min(tiles(x, self.a) * tiles(y, self.b) for x, y in ((lhs, rhs), (rhs, lhs)))
+
 
 class RamShape(NamedTuple):
     """One way to arrange a block. Unless `true_dual_port`, one port reads and the other writes."""
@@ -62,7 +70,7 @@ class Family:
 
 
 _DSP48E1 = Dsp("DSP48E1", 25, 18, 48)
-_DSP48E2 = Dsp("DSP48E2", 27, 18, 48)
+DSP48E2 = Dsp("DSP48E2", 27, 18, 48)
 _WIDE_BRAM = (RamShape(2048, 9), RamShape(1024, 18), RamShape(512, 36, true_dual_port=False))
 _BRAM = (RamShape(16384, 1), RamShape(8192, 2), RamShape(4096, 4), *_WIDE_BRAM)
 _URAM = (RamShape(4096, 72),)
@@ -101,8 +109,8 @@ _PS8 = ProcessingSystem(
 FAMILIES = (
     Family("7-series", r"7[aksv]", _DSP48E1, _BRAM),
     Family("zynq-7000", r"7z", _DSP48E1, _BRAM, processor=_PS7),
-    Family("ultrascale", r"[aksv]?u\d", _DSP48E2, _BRAM, _URAM),
-    Family("zynq-ultrascale+", r"zu\d|k2\d", _DSP48E2, _BRAM, _URAM, processor=_PS8),
+    Family("ultrascale", r"[aksv]?u\d", DSP48E2, _BRAM, _URAM),
+    Family("zynq-ultrascale+", r"zu\d|k2\d", DSP48E2, _BRAM, _URAM, processor=_PS8),
     Family(
         "versal",
         r"2?v[cehmpr]?\d",

@@ -7,7 +7,7 @@ from typing import Any
 
 from yaml import Node
 
-from hcl.backends.vitis.boards import reading as read
+from hcl.backends import reading as read
 from hcl.backends.vitis.boards.board import Arch, Banks, Host
 from hcl.backends.vitis.boards.families import FAMILIES
 from hcl.backends.vitis.report import RESOURCES

@@ -2,33 +2,18 @@
 
 from __future__ import annotations
 
-from html import escape
-
+from hcl.backends import tables
+from hcl.backends.tables import Table
 from hcl.backends.vitis.report.figures import Figures, Span
 from hcl.backends.vitis.report.query import COLUMNS, MISSING, Cell, Row, cell
 
-Table = list[list[str]]
-"""Rows of cells, the headings first."""
-
-# No colour of text or background is set, so the page's theme decides both.
-_RULE = "padding:0.15em 0.7em;border-bottom:1px solid rgba(128,128,128,0.4)"
-
 
 def as_text(figures: Figures) -> str:
-    blocks = [_title(figures), *map(_aligned, _tables(figures)), "\n".join(_remarks(figures))]
-    return "\n\n".join(filter(None, blocks))
+    return tables.as_text(_title(figures), _tables(figures), _remarks(figures))
 
 
 def as_html(figures: Figures) -> str:
-    parts = [f"<p><strong>{escape(_title(figures))}</strong></p>"]
-    for headings, *rows in _tables(figures):
-        body = "".join(_html_row(row, "td") for row in rows)
-        parts.append(
-            '<table style="border-collapse:collapse;margin:0.6em 0">'
-            f"<thead>{_html_row(headings, 'th')}</thead><tbody>{body}</tbody></table>"
-        )
-    parts += [f"<p>{escape(remark)}</p>" for remark in _remarks(figures)]
-    return f"<div>{''.join(parts)}</div>"
+    return tables.as_html(_title(figures), _tables(figures), _remarks(figures))
 
 
 def _title(figures: Figures) -> str:
@@ -77,18 +62,3 @@ def _shown(value: Cell) -> str:
     if isinstance(value, tuple):
         return " to ".join(map(_shown, value))
     return f"{int(value):,}" if value.isdecimal() else "-" if value == MISSING else "?"
-
-
-def _aligned(table: Table) -> str:
-    first, *widths = (max(map(len, column)) for column in zip(*table, strict=True))
-    return "\n".join(
-        "  ".join([label.ljust(first), *map(str.rjust, cells, widths)]) for label, *cells in table
-    )
-
-
-def _html_row(row: list[str], tag: str) -> str:
-    cells = (
-        f'<{tag} style="{_RULE};text-align:{"right" if index else "left"}">{escape(text)}</{tag}>'
-        for index, text in enumerate(row)
-    )
-    return f"<tr>{''.join(cells)}</tr>"

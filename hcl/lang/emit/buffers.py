@@ -22,10 +22,14 @@ if TYPE_CHECKING:
     from hcl.lang.emit.statements import FunctionEmitter
 
 
-def describe(name: str, dtype: Type) -> dict[str, object]:
+def describe(name: str, dtype: Type, key: str | None = None) -> dict[str, object]:
     """The attributes of a buffer. One whose type the compiler derived has no declared type."""
-    declarable = dtype.bits <= MAX_BITS and dtype.fracs <= MAX_FRACS
-    return {views.NAME: name, **({views.DTYPE: spelling(dtype)} if declarable else {})}
+    attributes: dict[str, object] = {views.NAME: name}
+    if dtype.bits <= MAX_BITS and dtype.fracs <= MAX_FRACS:
+        attributes[views.DTYPE] = spelling(dtype)
+    if key not in (None, name):
+        attributes[views.SCHEME_KEY] = key
+    return attributes
 
 
 class Buffers:
@@ -79,7 +83,7 @@ class Buffers:
         name = self._program.buffer_name(variable)
         buffer, attributes = (
             BufferType(capacity(variable.shape), ir_type(dtype)),
-            describe(name, dtype),
+            describe(name, dtype, variable.key),
         )
         builder.move_to_line(variable.line)
         if variable.data is None:
@@ -90,7 +94,9 @@ class Buffers:
             op = ops.STATE if variable.kind is Kind.STATE else ops.ROM
             return builder.initialised(op, name, buffer, data, attributes)
         source = self._program.unique("buffer", f"{name}_init", own=False)
-        rom = builder.initialised(ops.ROM, source, buffer, data, describe(source, dtype))
+        rom = builder.initialised(
+            ops.ROM, source, buffer, data, describe(source, dtype, variable.key)
+        )
         copy = builder.alloc(name, buffer, attributes)
         self._fill(builder, copy, variable.shape, rom)
         return copy

@@ -190,7 +190,8 @@ class Expressions:
             case nodes.Apply():
                 return (yield from self._exact_operator(node, known))
             case nodes.Cast():
-                return (yield from self.convert(node.operands[0], known.dtype))
+                mark = {views.EXPLICIT: node.explicit or None}
+                return (yield from self.convert(node.operands[0], known.dtype, mark))
             case nodes.Bitcast():
                 word = yield from self.word(node.operands[0])
                 return builder.bitcast(word, facts.word_type(known.dtype))

@@ -86,7 +86,8 @@ class Program:
         for variable, dtype in zip(trace.parameters, types, strict=True):
             direction = Direction.INOUT if trace.stores.get(variable) else Direction.IN
             direction = Direction.OUT if variable in trace.outputs else direction
-            parameters.append(_buffer(self.buffer_name(variable), variable, dtype, direction))
+            name = self.buffer_name(variable)
+            parameters.append(_buffer(name, variable, dtype, direction, variable.key))
         dims = [each for each in self._sizes if each.element is None]
         for dim in dims:
             port = Variable(dim.name, (), PORT, Kind.PARAMETER, trace.line, alias=nodes.UNNAMED)
@@ -184,7 +185,7 @@ class Program:
 
 
 def _buffer(
-    name: str, variable: Variable, dtype: Type, direction: Direction
+    name: str, variable: Variable, dtype: Type, direction: Direction, key: str | None = None
 ) -> tuple[AnyType, Attributes]:
-    attributes = {**describe(name, dtype), views.DIRECTION: direction.value}
+    attributes = {**describe(name, dtype, key), views.DIRECTION: direction.value}
     return BufferType(extents.capacity(variable.shape), ir_type(dtype)), attributes

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import replace
@@ -152,11 +153,22 @@ class FunctionEmitter:
         buffer = self.buffers.find(store.variable, store)
         with self._statement(store) as expressions:
             serves = {views.SERVES: views.name_of(buffer)}
-            value = expressions.run(expressions.convert(store.value, seen, serves))
+            value = self._extreme(store, seen)
+            if value is None:
+                value = expressions.run(expressions.convert(store.value, seen, serves))
             indices = expressions.run(expressions.indices(store.indices))
         value = value if stored == seen else self._recast(value, stored)
         access = views.Access(self.builder.store(value, buffer, indices))
         sizes.check(access, store.variable, self.sizes)
+
+    def _extreme(self, store: nodes.Store, dtype: Type) -> Value | None:
+        """An accumulator that starts at an infinity starts at the extreme of its type."""
+        start = store.value.value if isinstance(store.value, nodes.Literal) else None
+        is_infinite = start in (-math.inf, math.inf) and not isinstance(dtype, Float)
+        if not is_infinite or store.variable.kind is not nodes.Kind.ACCUMULATOR:
+            return None
+        whole = Interval.of(ir_type(dtype), dtype.overflow)
+        return self.builder.constant(whole.high if start == math.inf else whole.low, ir_type(dtype))
 
     def _for(self, statement: nodes.For) -> None:
         with self._statement(statement) as expressions:

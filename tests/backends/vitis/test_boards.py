@@ -88,7 +88,7 @@ def test_the_way_that_a_file_is_typed_does_not_change_the_board(load, form):
         ("512 MB\n", "1 GB\n  - {name: ddr, size: 1 GB}\n", r"line 14: a second memory"),
         (BOARD, "", r"is empty"),
         ("bench", "[" * 900, r"nested too deeply"),
-        ("bench", "x" * 70_000, r"limit for a board file"),
+        ("bench", "x" * 70_000, r"limit for such a file"),
     ],
     ids=lambda text: text[:20],
 )

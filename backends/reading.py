@@ -17,8 +17,8 @@ from typing import Any, TypeVar
 import yaml
 from yaml import MappingNode, Node, ScalarNode, SequenceNode
 
-from hcl.dialect.errors import DeviceError, Note
-from hcl.dialect.limits import MAX_BOARD_BYTES
+from hcl.dialect.errors import HCLError, Note
+from hcl.dialect.limits import MAX_YAML_BYTES
 
 T = TypeVar("T")
 Reader = Callable[[Node], T]
@@ -38,20 +38,21 @@ class Refusal(Exception):
         self.node, self.cause, self.hint = node, cause, hint
 
 
-def read_file(path: Path, reader: Reader[T]) -> T:
-    source = _decode(path)
+def read_file(path: Path, reader: Reader[T], kind: type[HCLError]) -> T:
+    """What `reader` makes of a file. Whatever is wrong with it raises a `kind`."""
+    source = _decode(path, kind)
 
-    def error(index: int, cause: str, hint: str | None) -> DeviceError:
+    def error(index: int, cause: str, hint: str | None) -> HCLError:
         number = source.count("\n", 0, index)
         quoted = source.split("\n")[number].strip()[:200]
         notes = [Note(f"line {number + 1} reads: {quoted}")] if quoted else []
-        return DeviceError(f"{path}, line {number + 1}: {cause}", hint=hint, notes=notes)
+        return kind(f"{path}, line {number + 1}: {cause}", hint=hint, notes=notes)
 
     syntax = "write `key: value` with a space after the colon, and indent a block's keys alike"
     try:
         root = yaml.compose(source, yaml.SafeLoader)
         if root is None:
-            raise DeviceError(f"{path} is empty", hint="it needs `version: 1` and a `part`")
+            raise kind(f"{path} is empty", hint="it starts with `version: 1`")
         return reader(root)
     except Refusal as refusal:
         raise error(refusal.node.start_mark.index, refusal.cause, refusal.hint) from None
@@ -64,19 +65,19 @@ def read_file(path: Path, reader: Reader[T]) -> T:
     except yaml.reader.ReaderError as fault:
         raise error(fault.position, "a control character", "save it as UTF-8 text") from None
     except (RecursionError, ValueError, OverflowError):  # the last two from escapes like \UFFFFFFFF
-        raise DeviceError(f"{path} is nested too deeply or has a bad escape", hint=syntax) from None
+        raise kind(f"{path} is nested too deeply or has a bad escape", hint=syntax) from None
 
 
-def _decode(path: Path) -> str:
+def _decode(path: Path, kind: type[HCLError]) -> str:
     try:
         if path.exists() and not path.is_file():
-            raise DeviceError(f"{path} is not a file", hint="name the board's YAML file")
+            raise kind(f"{path} is not a file", hint="name a YAML file")
         with path.open("rb") as file:
-            data = file.read(MAX_BOARD_BYTES + 1)
+            data = file.read(MAX_YAML_BYTES + 1)
     except (OSError, ValueError) as fault:
-        raise DeviceError(f"cannot read {path}: {getattr(fault, 'strerror', fault)}") from None
-    if len(data) > MAX_BOARD_BYTES:
-        raise DeviceError(f"{path} is over {MAX_BOARD_BYTES} bytes, the limit for a board file")
+        raise kind(f"cannot read {path}: {getattr(fault, 'strerror', fault)}") from None
+    if len(data) > MAX_YAML_BYTES:
+        raise kind(f"{path} is over {MAX_YAML_BYTES} bytes, the limit for such a file")
     if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
         source = data.decode("utf-16", "replace")
     elif b"\0" in data[:2]:

@@ -1,0 +1,100 @@
+"""A traced program in `Float(64)`: the reference that shows what quantisation costs."""
+
+from __future__ import annotations
+
+import dataclasses
+from collections.abc import Mapping
+from typing import Any
+
+from hcl.dialect.types import FixedPoint, Float, Int, Type, is_integer, number
+from hcl.lang import nodes, operators
+from hcl.lang.nodes import Apply, Bitcast, Cast, Item, Literal, Node, Variable
+from hcl.lang.trace import Trace, leaves_first
+
+DOUBLE = Float(64)
+_SPARE_FRACS = 40  # of a tensor that must go on wrapping
+
+
+def is_real(dtype: Type) -> bool:
+    return isinstance(dtype, FixedPoint | Float)
+
+
+def idealised(
+    trace: Trace,
+    retyped: Mapping[str, Type],
+    modular: frozenset[str] = frozenset(),
+    widened: frozenset[str] = frozenset(),
+) -> Trace:
+    """`trace` with each real-valued tensor, accumulator and cast a `Float(64)`.
+
+    The `modular` tensors keep their integer bits, since their wrapping is meant. Integers stay
+    integers, and those that are `widened` get room not to overflow.
+    """
+    return _Idealiser(retyped, modular, widened).trace(trace)
+
+
+class _Idealiser:
+    def __init__(
+        self, retyped: Mapping[str, Type], modular: frozenset[str], widened: frozenset[str]
+    ) -> None:
+        self._retyped, self._modular, self._widened = retyped, modular, widened
+        self._copies: dict[object, Any] = {}
+
+    def trace(self, trace: Trace) -> Trace:
+        for item in leaves_first(trace.body):  # so that `_copy` never recurses far
+            self._copy(item)
+        copy: Trace = self._fields(trace)
+        return copy
+
+    def _copy(self, value: Any) -> Any:
+        if isinstance(value, Item | Variable | nodes.Function):
+            if value not in self._copies:
+                self._copies[value] = self._ideal(value, self._fields(value))
+            return self._copies[value]
+        if type(value) in (tuple, frozenset):
+            return type(value)(map(self._copy, value))
+        if isinstance(value, dict):
+            return {self._copy(key): self._copy(each) for key, each in value.items()}
+        return value
+
+    def _fields(self, value: Any) -> Any:
+        names = (field.name for field in dataclasses.fields(value))
+        return type(value)(*(self._copy(getattr(value, name)) for name in names))
+
+    def _ideal(self, original: Any, copy: Any) -> Any:
+        if isinstance(copy, Variable):
+            copy.dtype = self._tensor_type(copy.key, self._retyped.get(copy.key, copy.dtype))
+        elif isinstance(copy, nodes.Function):
+            declared = {each: _in_float(dtype) for each, dtype in copy.declared.items()}
+            result = copy.result_type and _in_float(copy.result_type)
+            return dataclasses.replace(copy, declared=declared, result_type=result)
+        elif isinstance(copy, Cast):
+            return dataclasses.replace(copy, dtype=_in_float(copy.dtype))
+        elif isinstance(copy, Bitcast) and is_real(source := original.operands[0].dtype):
+            return dataclasses.replace(copy, operands=(Cast(copy.line, source, copy.operands),))
+        elif isinstance(copy, Apply) and copy.operator in (operators.SHL, operators.SHR):
+            return _scaled(copy) if isinstance(copy.dtype, FixedPoint) else copy
+        return copy
+
+    def _tensor_type(self, name: str, dtype: Type) -> Type:
+        if name in self._modular and isinstance(dtype, FixedPoint):
+            return number(dtype.signed, dtype.bits + _SPARE_FRACS, dtype.fracs + _SPARE_FRACS)
+        if name in self._widened and is_integer(dtype):
+            return Int(min(max(64, dtype.bits + 32), 2047))
+        return _in_float(dtype)
+
+
+def _in_float(dtype: Type) -> Type:
+    return DOUBLE if is_real(dtype) else dtype
+
+
+def _scaled(shift: Apply) -> Node:
+    """A shift of a fixed-point value, as the product or quotient that it stands for."""
+    line, (value, amount) = shift.line, shift.operands
+    factor: Node
+    if isinstance(amount, Literal):
+        factor = Literal(line, DOUBLE, (), 2.0 ** min(amount.value, 1023))
+    else:
+        factor = Apply(line, DOUBLE, (Literal(line, DOUBLE, (), 2.0), amount), operators.POWER)
+    operator = operators.MUL if shift.operator is operators.SHL else operators.DIV
+    return Apply(line, DOUBLE, (Cast(line, DOUBLE, (value,)), factor), operator)

@@ -1,0 +1,199 @@
+"""From a kernel, its data and a bound to a scheme."""
+
+from __future__ import annotations
+
+import contextlib
+import io
+import math
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from hcl.backends.vitis.boards.families import DSP48E2
+from hcl.backends.vitis.platform import Platform
+from hcl.dialect import ops, views
+from hcl.dialect.errors import APIError, HCLValueError
+from hcl.dialect.limits import MAX_FRACS
+from hcl.dialect.types import Fixed, Type, UFixed, as_type
+from hcl.dialect.views import Access, BufferKind
+from hcl.lang.emit import build_module
+from hcl.lang.kernel import tensors_in
+from hcl.lang.tensor import Tensor
+from hcl.passes.analysis.overflow import may_overflow
+from hcl.passes.analysis.ranges import Ranges
+from hcl.passes.lowering.instrument import Origins
+from hcl.passes.lowering.pipeline import to_integer
+from hcl.scheme import Scheme, create_scheme
+from hcl.tools import runs
+from hcl.tools.fit.cost import Cost
+from hcl.tools.fit.goal import Goal, Outputs, largest_error
+from hcl.tools.fit.model import DataSet, Model, outputs_of
+from hcl.tools.fit.result import Fit, FittedScheme
+from hcl.tools.fit.search import Point, Search
+from hcl.tools.runs import Runner
+
+_WIDEST = 48  # bits; trials run in `Float(64)`, which holds them with room for a rounding
+_HEADROOM = 1 + 1 / 64  # for the error of the quantised values themselves
+_MOST_REPAIRS = 8
+
+
+def fit_types(
+    inputs: Tensor | Sequence[Tensor],
+    kernel: Callable[..., Any],
+    data: Iterable[Any],
+    sqnr_db: float | None = None,
+    *,
+    max_error: float | None = None,
+    metric: Callable[[Any, Any], Any] | None = None,
+    at_least: float | None = None,
+    keep: object = (),
+    modular: object = (),
+    platform: Platform | None = None,
+) -> FittedScheme:
+    """The narrowest fixed-point type of each real-valued tensor and accumulator that meets a bound.
+
+    `data` is a list of argument tuples. The outputs are compared with those of the kernel in
+    `Float(64)`, by `sqnr_db`, by `max_error`, or by `metric(outputs, reference)`, which gives a
+    truth value or a number that must be `at_least`. `keep` lists tensors that keep their types, or
+    maps them to types. So do the `modular` ones, which also wrap in the reference. Multipliers
+    are costed in the DSP slices of `platform`, or else as 27 by 18 bits.
+    """
+    goal = Goal(sqnr_db, max_error, metric, at_least)
+    scheme = create_scheme(inputs, kernel)
+    trace = scheme.trace
+    wrapping = runs.names_of(modular, trace.retypable, "modular")
+    traced = {each.key: each.dtype for each in (*tensors_in(trace.body), *trace.parameters)}
+    pinned = {name: traced[name] for name in runs.names_of(keep, traced, "keep") | wrapping}
+    if isinstance(keep, Mapping):
+        pinned |= {str(getattr(key, "name", key)): as_type(dtype) for key, dtype in keep.items()}
+    if platform is not None and not isinstance(platform, Platform):
+        raise APIError(f"`platform` must be an hcl.Platform, not {type(platform).__name__}")
+    with contextlib.redirect_stdout(io.StringIO()):  # a kernel that prints would do so endlessly
+        model = Model(trace, _data_set(data), wrapping, frozenset(pinned))
+        dsp = DSP48E2 if platform is None else platform.board.family.dsp
+        return _Fitter(scheme, model, goal, pinned, Cost(model.module, model.tensors, dsp)).fit()
+
+
+def _data_set(data: Iterable[Any]) -> DataSet:
+    listed = list(data) if isinstance(data, Iterable) else []
+    if not listed or not all(isinstance(each, tuple | list) for each in listed):
+        raise APIError(
+            "`data` must be a list of argument tuples, one for each call",
+            hint="for a single call of a kernel with one input, write [(array,)]",
+        )
+    return listed
+
+
+@dataclass(frozen=True)
+class _Choice:
+    """Tensors that get one type, of which only the fraction bits are still open."""
+
+    keys: tuple[str, ...]
+    signed: bool
+    whole: int  # integer bits, the sign among them
+    rounding: str | None
+    may_saturate: bool
+
+    @property
+    def fracs(self) -> range:
+        least = min(max(1 - self.whole, 0), MAX_FRACS)
+        return range(least, max(min(_WIDEST - self.whole, MAX_FRACS), least) + 1)
+
+    def dtype(self, fracs: int, *, saturates: bool = False) -> Type:
+        overflow = "sat" if saturates and self.may_saturate else None
+        bits = max(self.whole + fracs, 1)
+        return (Fixed if self.signed else UFixed)(
+            bits, fracs, rounding=self.rounding, overflow=overflow
+        )
+
+
+class _Fitter:
+    def __init__(
+        self, scheme: Scheme, model: Model, goal: Goal, pinned: Mapping[str, Type], cost: Cost
+    ) -> None:
+        self.scheme, self.model, self.goal, self.cost = scheme, model, goal, cost
+        self.pinned = dict(pinned)
+        self.choices = []
+        for keys in model.groups:
+            if held := [pinned[key] for key in keys if key in pinned]:
+                self.pinned = dict.fromkeys(keys, held[0]) | self.pinned
+            else:
+                self.choices.append(self._choice(keys))
+        if not self.choices:
+            raise APIError(
+                "the kernel has no real-valued tensor to fit",
+                hint="integers keep their types; write the kernel in hcl.Float or hcl.Fixed",
+            )
+
+    def _choice(self, keys: tuple[str, ...]) -> _Choice:
+        model = self.model
+        low, high = (
+            pick(model.ranges[key][end] for key in keys) for end, pick in enumerate((min, max))
+        )
+        buffers = [model.tensors[key] for key in keys]
+        # A sum that wraps can be reordered, and survives an overflow that later terms undo.
+        is_sum = any(views.attribute(each.value, views.REDUCTION) for each in buffers)
+        is_constant = all(each.kind is BufferKind.CONSTANT for each in buffers)
+        signed = low < 0 or is_sum
+        reach = max(-low, high) * (2 if is_sum else 1 if is_constant else _HEADROOM)
+        whole = (math.frexp(reach)[1] if reach else 0) + signed
+        # Rounding is free where the host converts; in the kernel it would cost an adder.
+        rounds = all(key in model.given and key not in model.written for key in keys)
+        return _Choice(keys, signed, whole, "rnd" if rounds else None, may_saturate=not is_sum)
+
+    def _types(self, point: Point, saturating: Iterable[str] = ()) -> dict[str, Type]:
+        unsafe = set(saturating)
+        return dict(self.pinned) | {
+            key: choice.dtype(fracs, saturates=not unsafe.isdisjoint(choice.keys))
+            for choice, fracs in zip(self.choices, point, strict=True)
+            for key in choice.keys
+        }
+
+    def _cost(self, point: Point) -> float:
+        return self.cost.of(self._types(point))
+
+    def fit(self) -> FittedScheme:
+        """Search with trials, then hold the real program to the bound, which has the last word."""
+        model, goal = self.model, self.goal
+        search = Search(
+            lambda point: goal.score(model.trial(self._types(point)), model.reference),
+            self._cost,
+            [choice.fracs for choice in self.choices],
+        )
+        candidates = [search.cheapest()]
+        for _ in range(_MOST_REPAIRS):
+            candidates.append(search.widened(candidates[-1]))
+        for point in dict.fromkeys([*candidates, search.widest]):
+            unproved = self._unproved(self._types(point))
+            types = self._types(point, unproved | model.given)
+            runner = Runner(build_module(self.scheme.trace, types))
+            outputs = outputs_of(runner, model.data)
+            if goal.score(outputs, model.reference).passes:
+                return self._result(types, unproved, outputs)
+        raise HCLValueError(
+            f"no types of up to {_WIDEST} bits meet the bound: the widest give an SQNR of "
+            f"{min(map(runs.sqnr_db, outputs, model.reference)):.1f} dB and an error of "
+            f"{largest_error(outputs, model.reference):.3g}",
+            hint="loosen the bound, or widen the kept tensors and the kernel's own casts",
+        )
+
+    def _unproved(self, types: Mapping[str, Type]) -> set[str]:
+        """The tensors that some inputs could overflow, the inputs among them."""
+        module = to_integer(build_module(self.scheme.trace, types))
+        ranges, origins = Ranges(module.op), Origins(module)
+        stores = map(Access, views.walk(module.op, ops.STORE.name))
+        risky = (store.buffer for store in stores if may_overflow(store, ranges))
+        return {key for buffer in risky for key in origins.keys(buffer)} | self.model.inputs
+
+    def _result(self, types: dict[str, Type], unproved: set[str], outputs: Outputs) -> FittedScheme:
+        model = self.model
+        fits = {
+            key: Fit(dtype, *model.ranges[key], key not in unproved, key in self.pinned)
+            for key, dtype in types.items()
+            if key in model.ranges
+        }
+        error = (
+            min(map(runs.sqnr_db, outputs, model.reference)),
+            largest_error(outputs, model.reference),
+        )
+        return FittedScheme(self.scheme, types, fits, *error, self.cost.slices(types))

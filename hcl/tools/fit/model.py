@@ -1,0 +1,117 @@
+"""A kernel in `Float(64)` on a data set: its outputs, its ranges, and trials of other types."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+
+from hcl.dialect import ops, views
+from hcl.dialect.errors import APIError, HCLValueError
+from hcl.dialect.interval import Interval
+from hcl.dialect.modes import Rounding
+from hcl.dialect.storage import Data
+from hcl.dialect.types import Float, Type
+from hcl.dialect.views import Access, Buffer
+from hcl.lang.emit import build_module
+from hcl.lang.ideal import idealised
+from hcl.lang.trace import Trace
+from hcl.passes.lowering.instrument import Origins
+from hcl.passes.lowering.probes import Count, Figure
+from hcl.passes.lowering.trial_types import TrialTypes
+from hcl.tools import runs
+from hcl.tools.fit.goal import Outputs
+from hcl.tools.runs import ProbedRunner, Runner
+
+DataSet = Sequence[Sequence[object]]
+
+_UNQUANTISED = (2.0**200, 0, -math.inf, math.inf, 2.0**-200)
+
+
+class Model:
+    """`tensors` are the real-valued ones, by the names that a scheme knows them by.
+
+    Those of one of the `groups` are written through one parameter of a function, and get one type.
+    The host gives values to those that are `given`: the `inputs`, constants and state.
+    """
+
+    def __init__(
+        self, trace: Trace, data: DataSet, modular: frozenset[str], kept: frozenset[str]
+    ) -> None:
+        self.data, self._kept = data, kept
+        self.module = build_module(idealised(trace, {}, modular))
+        declared = (op.result for op in views.walk(self.module.op, *views.BUFFER_OPS))
+        self.tensors: dict[str, Buffer] = {}
+        for each in map(Buffer, (*self.module.top.parameters, *declared)):
+            if each.scheme_key and isinstance(each.element, Float):
+                self.tensors.setdefault(each.scheme_key, each)
+        self.ranges = dict.fromkeys(self.tensors, (0.0, 0.0))
+        probed = ProbedRunner(self.module, with_log=False)
+        if not probed.written:
+            raise APIError("the kernel has no output whose error could be measured")
+        self.reference = outputs_of(probed, data)
+        self.inputs = {each.name for each in probed.inputs}
+        self.given = self._observe_given(probed)
+        self.written, self.groups = self._observe_stored(probed)
+        self._rows = {name: row for row, name in enumerate(self.tensors)}
+        self._trials = Runner(self.module, [TrialTypes(self._rows, self.given)], tune=True)
+
+    def _observe_given(self, probed: ProbedRunner) -> frozenset[str]:
+        initialised = runs.initialised(self.module)
+        for buffer in initialised:
+            self._include(buffer.scheme_key, buffer.data)
+        for inputs in self.data:
+            for name, values in probed.given(inputs).items():
+                self._include(name, values)
+        return frozenset(self.inputs | {each.scheme_key for each in initialised})
+
+    def _observe_stored(self, probed: ProbedRunner) -> tuple[set[str], list[tuple[str, ...]]]:
+        readings, origins = probed.readings(), Origins(self.module)
+        written: set[str] = set()
+        groups = {name: frozenset([name]) for name in self.tensors}
+        for access in map(Access, views.walk(self.module.op, ops.STORE.name)):
+            names = self.tensors.keys() & origins.keys(access.buffer)
+            reading = readings.get(origins.name(access.buffer))
+            for name in names:
+                if reading is not None and reading.counts[Count.VALUES]:
+                    self._include(name, reading.figures[[Figure.MIN, Figure.MAX]])
+            written |= names
+            group = frozenset().union(*(groups[name] for name in names))
+            groups.update(dict.fromkeys(group, group))
+        return written, [tuple(sorted(group)) for group in dict.fromkeys(groups.values())]
+
+    def _include(self, name: str, values: Data) -> None:
+        if name not in self.ranges:
+            return
+        values = np.asarray(values, np.float64)
+        if name not in self._kept and not np.isfinite(values).all():
+            raise HCLValueError(
+                f"`{name}` holds NaN or infinity, which no fixed-point type can",
+                self.tensors[name].line,
+                hint=f"use a finite value, or leave it a float with keep=[{name!r}]",
+            )
+        low, high = self.ranges[name]
+        self.ranges[name] = float(values.min(initial=low)), float(values.max(initial=high))
+
+    def trial(self, types: Mapping[str, Type]) -> Outputs:
+        """The outputs with these tensors in fixed point, taken to saturate, and the rest exact."""
+        formats = np.array([_settings(types.get(name)) for name in self._rows], np.float64)
+        return outputs_of(self._trials, self.data, formats)
+
+
+def outputs_of(runner: Runner, data: DataSet, *extra: object) -> Outputs:
+    """The calls follow one another, so state carries over from one to the next."""
+    runner.function.reset()
+    results = [runner.run(inputs, *extra) for inputs in data]
+    return [
+        np.concatenate([each[output.name][None] for each in results]) for output in runner.written
+    ]
+
+
+def _settings(dtype: Type | None) -> tuple[float, ...]:
+    if dtype is None or isinstance(dtype, Float):
+        return _UNQUANTISED
+    raws = Interval.of(dtype)
+    bias = 0 if dtype.rounding in (None, Rounding.TRN, Rounding.TRN_ZERO) else 0.5
+    return 2.0**dtype.fracs, bias, raws.low, raws.high, 2.0**-dtype.fracs

@@ -1,0 +1,65 @@
+"""What `hcl.fit_types` returns."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+from hcl.backends import tables
+from hcl.dialect.types import Type
+from hcl.scheme import Scheme
+
+
+@dataclass(frozen=True)
+class Fit:
+    """A tensor's type, and the values that it took in the reference run.
+
+    If `proved`, no input of the inputs' types can overflow it. If not, only this data did not.
+    """
+
+    dtype: Type
+    min: float
+    max: float
+    proved: bool
+    kept: bool
+
+
+class FittedScheme(Scheme):
+    """A scheme, with `fits` by name, and the `sqnr_db` and `max_error` that it gave on the data."""
+
+    def __init__(
+        self,
+        traced: Scheme,
+        types: Mapping[str, Type],
+        fits: Mapping[str, Fit],
+        sqnr_db: float,
+        max_error: float,
+        dsp_slices: int,
+    ) -> None:
+        super().__init__(traced.trace, traced.inner_schedules)
+        self.types.update(types)
+        self.fits, self.dsp_slices = dict(fits), dsp_slices
+        self.sqnr_db, self.max_error = sqnr_db, max_error
+
+    def _report(self) -> tuple[str, list[tables.Table], list[str]]:
+        rows = [
+            [name, str(fit.dtype), f"{fit.min:.6g}", f"{fit.max:.6g}", _range(fit)]
+            for name, fit in self.fits.items()
+        ]
+        bits = sum(fit.dtype.bits for fit in self.fits.values())
+        remarks = [
+            f"{bits} bits in all, and {self.dsp_slices} DSP slices with one multiplier a product.",
+            f"On the data: SQNR {self.sqnr_db:.1f} dB, largest error {self.max_error:.3g}.",
+            "An observed range held on the data, and other data may exceed it.",
+        ]
+        return "Fitted types", [[["Name", "Type", "Min", "Max", "Range"], *rows]], remarks
+
+    def __repr__(self) -> str:
+        return tables.as_text(*self._report())
+
+    def _repr_html_(self) -> str:
+        return tables.as_html(*self._report())
+
+
+def _range(fit: Fit) -> str:
+    return "kept" if fit.kept else "proved" if fit.proved else "observed"

@@ -1,0 +1,152 @@
+"""What `hcl.profile` returns, as a table and as a plot."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from hcl.backends import tables
+from hcl.dialect.errors import APIError, ToolError
+from hcl.dialect.source import SourceLine
+from hcl.dialect.types import Float, Type
+
+
+class _NoSuchEntry(APIError, KeyError):
+    def __str__(self) -> str:
+        return str(self.args[0])
+
+
+@dataclass(frozen=True)
+class Entry:
+    """One tensor, accumulator or cast, over all the values that it took.
+
+    `sqnr_db` is None where there is nothing to compare with; a cast's is against its own input.
+    A tensor that is `modular` counts `wraps` in place of `overflows`.
+    """
+
+    name: str
+    kind: str
+    dtype: Type
+    line: SourceLine | None
+    count: int
+    min: float
+    max: float
+    overflows: int
+    sqnr_db: float | None
+    set_bits: int  # the `or` of its raw values
+    wraps: int = 0
+
+    @property
+    def declared_bits(self) -> range | None:
+        """The powers of two that its type has bits for, the sign among them. None for a float."""
+        if isinstance(self.dtype, Float):
+            return None
+        return range(-self.dtype.fracs, self.dtype.bits - self.dtype.fracs)
+
+    @property
+    def used_bits(self) -> range | None:
+        """Those of `declared_bits` that its values needed."""
+        declared = self.declared_bits
+        if declared is None or not self.count or self.min == self.max == 0:
+            return declared and range(0)
+        above = math.frexp(self.max)[1] if self.max > 0 else -math.inf
+        below = math.ceil(math.log2(-self.min)) if self.min < 0 else -math.inf
+        top = int(max(above, below)) + self.dtype.signed
+        lowest = (self.set_bits & -self.set_bits).bit_length() - 1 if self.set_bits else 64
+        return range(declared.start + lowest, min(top, declared.stop))
+
+
+class Profile(Mapping[str, Entry]):
+    """The entries by name. A tensor serves as its name."""
+
+    def __init__(self, entries: Mapping[str, Entry], notes: Sequence[str] = ()) -> None:
+        self._entries = dict(entries)
+        self.notes = tuple(notes)
+
+    def __getitem__(self, tensor: object) -> Entry:
+        name = getattr(tensor, "name", tensor)
+        if not isinstance(name, str) or name not in self._entries:
+            raise _NoSuchEntry(f"the profile has no {name!r}", hint=f"it has {', '.join(self)}")
+        return self._entries[name]
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._entries)
+
+    def __len__(self) -> int:
+        return len(self._entries)
+
+    @property
+    def overflows(self) -> int:
+        """The overflows of all the entries."""
+        return sum(each.overflows for each in self.values())
+
+    def _table(self) -> tables.Table:
+        headings = [
+            "Name",
+            "Kind",
+            "Type",
+            "Min",
+            "Max",
+            "Bits used",
+            "Overflows",
+            "SQNR (dB)",
+            "Line",
+        ]
+        return [headings, *map(_row, self.values())]
+
+    def __repr__(self) -> str:
+        return tables.as_text("Profile", [self._table()], self.notes)
+
+    def _repr_html_(self) -> str:
+        return tables.as_html("Profile", [self._table()], self.notes)
+
+    def plot(self, axes: Any = None) -> Any:
+        """Draw the bits that each entry has and those that it used. Returns matplotlib's axes."""
+        try:
+            from matplotlib import pyplot
+        except ImportError:
+            raise ToolError("plots need matplotlib", hint="pip install matplotlib") from None
+        shown = [each for each in self.values() if each.declared_bits is not None]
+        if axes is None:
+            _, axes = pyplot.subplots(figsize=(8, 1.4 + 0.35 * len(shown)), layout="constrained")
+        for label, colour, spans in (
+            ("declared", "#b8b8b8", [each.declared_bits for each in shown]),
+            ("used", "#2a78c2", [each.used_bits for each in shown]),
+            (
+                "overflows",
+                "#d1462f",
+                [each.declared_bits if each.overflows else None for each in shown],
+            ),
+        ):
+            rows = [(row, span) for row, span in enumerate(spans) if span]
+            if rows:
+                widths, lefts = [len(span) for _, span in rows], [span.start for _, span in rows]
+                axes.barh([row for row, _ in rows], widths, 0.6, lefts, color=colour, label=label)
+        axes.set_yticks(range(len(shown)), [each.name for each in shown], parse_math=False)
+        axes.axvline(0, color="grey", linewidth=0.8)
+        axes.yaxis.set_inverted(True)
+        axes.xaxis.set_inverted(True)
+        axes.set_xlabel("bit position: integer bits left of 0, fraction bits right")
+        if shown:
+            axes.legend(loc="lower center", bbox_to_anchor=(0.5, 1), ncols=3, frameon=False)
+        return axes
+
+
+def _row(entry: Entry) -> list[str]:
+    used = entry.used_bits
+    return [
+        entry.name,
+        entry.kind,
+        str(entry.dtype),
+        *(f"{end:.6g}" if entry.count else "-" for end in (entry.min, entry.max)),
+        "-" if used is None else f"{len(used)} of {entry.dtype.bits}",
+        f"({entry.wraps:,} wraps)" if entry.wraps else f"{entry.overflows:,}",
+        "-"
+        if entry.sqnr_db is None
+        else "exact"
+        if entry.sqnr_db == math.inf
+        else f"{entry.sqnr_db:.1f}",
+        entry.line.place if entry.line else "",
+    ]

@@ -1,0 +1,187 @@
+"""`hcl.profile`: the range, overflows and error of every tensor on real data."""
+
+from __future__ import annotations
+
+import contextlib
+import io
+import math
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from hcl.backends.host.array import Array, host_type
+from hcl.dialect import storage
+from hcl.dialect.errors import APIError, HCLError, TensorError
+from hcl.dialect.interval import Interval
+from hcl.dialect.module import Module
+from hcl.dialect.source import SourceLine
+from hcl.dialect.storage import Data
+from hcl.dialect.types import Float, Type, ir_type, is_integer, number
+from hcl.dialect.views import Buffer, BufferKind
+from hcl.lang.emit import build_module
+from hcl.lang.ideal import idealised
+from hcl.lang.kernel import tensors_in
+from hcl.passes.lowering.probes import Count, Figure, Probe
+from hcl.schedule import Schedule
+from hcl.tools import runs
+from hcl.tools.profile_result import Entry, Profile
+from hcl.tools.runs import ProbedRunner, Reading
+
+
+def profile(
+    s: Schedule, *inputs: object, modular: object = (), reference: object = None
+) -> Profile:
+    """Run a design once on `inputs`, and say how each tensor, accumulator and cast fared.
+
+    `result[name]` has `.min`, `.max`, `.overflows` and `.sqnr_db`, the error against the same
+    program in `Float(64)`; so pass the inputs unquantised. `modular` lists the tensors that are
+    meant to wrap. `reference` gives the expected outputs instead: an array, a tuple of them, a
+    dict by name, or a function of the inputs that returns one of those.
+    """
+    if not isinstance(s, Schedule):
+        raise APIError(f"expected a schedule, not {type(s).__name__}")
+    wrapping = runs.names_of(modular, s.trace.retypable, "modular")
+    module = build_module(s.trace, s.retyped)
+    actual = ProbedRunner(module)
+    after = actual.run(inputs)
+    entries = _merged([*_given(s, module, actual.given(inputs)), *_stored(actual)])
+    meant = wrapping | {each.name for each in actual.probes if each.serves in wrapping}
+    entries = {
+        name: replace(each, overflows=0, wraps=each.overflows) if name in meant else each
+        for name, each in entries.items()
+    }
+    values = {name: each.values for name, each in actual.readings().items()} | after
+    expected, notes = _ideal_values(s, inputs, wrapping, entries, actual.readings())
+    written = [each.name for each in actual.written]
+    if reference is not None:
+        expected |= _users_values(
+            reference(*inputs) if callable(reference) else reference, written, after
+        )
+    for name, wanted in expected.items():
+        if name in entries and name in values and values[name].shape == wanted.shape:
+            entries[name] = replace(entries[name], sqnr_db=runs.sqnr_db(values[name], wanted))
+    return Profile(entries, notes)
+
+
+def _given(s: Schedule, module: Module, inputs: Mapping[str, Data]) -> Iterator[Entry]:
+    """The tensors whose values the host converts: inputs, constants and the start of state."""
+    for buffer in map(Buffer, module.top.parameters):
+        if buffer.name in inputs:
+            yield _converted(
+                buffer.name, "input", buffer.declared, buffer.line, inputs[buffer.name]
+            )
+    originals = {each.key: each.data for each in tensors_in(s.trace.body)}
+    for buffer in runs.initialised(module):
+        if (data := originals.get(name := buffer.scheme_key)) is not None:
+            kind = "constant" if buffer.kind is BufferKind.CONSTANT else "state"
+            yield _converted(name, kind, buffer.declared, buffer.line, data)
+
+
+def _converted(name: str, kind: str, dtype: Type, line: SourceLine | None, data: Data) -> Entry:
+    array = Array(data, host_type(dtype))
+    values, exact = np.asarray(array, np.float64), np.asarray(data, np.float64)
+    overflows = set_bits = 0
+    if not isinstance(dtype, Float) and values.size:
+        held = ir_type(dtype)
+        room = math.frexp(float(np.abs(exact).max()))[1] + held.fracs + 2
+        roomy = number(True, max(room, 1), held.fracs, fixed=True, rounding=dtype.rounding)
+        rounded = storage.unpack(storage.encode(data, roomy), roomy)
+        kept = Interval.of(held, dtype.overflow)
+        overflows = int(np.count_nonzero((rounded < kept.low) | (rounded > kept.high)))
+        set_bits = int(np.bitwise_or.reduce(array.raw, axis=None))
+    low, high = (float(values.min()), float(values.max())) if values.size else (math.nan,) * 2
+    error = runs.sqnr_db(values, exact)
+    return Entry(name, kind, dtype, line, values.size, low, high, overflows, error, set_bits)
+
+
+def _stored(runner: ProbedRunner) -> Iterator[Entry]:
+    readings = runner.readings()
+    for probe in sorted(runner.probes, key=lambda each: each.kind == "cast"):
+        yield _entry(probe, readings[probe.name])
+
+
+def _entry(probe: Probe, reading: Reading) -> Entry:
+    count, overflows, set_bits = (int(reading.counts[each]) for each in Count)
+    low, high, signal, noise = (float(reading.figures[each]) for each in Figure)
+    error = runs.decibels(signal, noise) if probe.kind == "cast" and count else None
+    low, high = (low, high) if count else (math.nan, math.nan)
+    return Entry(
+        probe.name,
+        probe.kind,
+        probe.dtype,
+        probe.line,
+        count,
+        low,
+        high,
+        overflows,
+        error,
+        set_bits,
+    )
+
+
+def _merged(entries: list[Entry]) -> dict[str, Entry]:
+    """A tensor that is given values and then written has one entry for both."""
+    merged: dict[str, Entry] = {}
+    for entry in entries:
+        if (first := merged.get(entry.name)) is not None:
+            entry = replace(
+                first,
+                count=first.count + entry.count,
+                min=float(np.fmin(first.min, entry.min)),
+                max=float(np.fmax(first.max, entry.max)),
+                overflows=first.overflows + entry.overflows,
+                set_bits=first.set_bits | entry.set_bits,
+                sqnr_db=None,
+            )
+        merged[entry.name] = entry
+    return merged
+
+
+def _ideal_values(
+    s: Schedule,
+    inputs: Sequence[object],
+    modular: frozenset[str],
+    entries: Mapping[str, Entry],
+    readings: Mapping[str, Reading],
+) -> tuple[dict[str, Data], list[str]]:
+    """The values of the `Float(64)` run that pair with the real run's; or why there are none."""
+    overflowed = frozenset(
+        n for n, each in entries.items() if each.overflows and is_integer(each.dtype)
+    )
+    try:
+        with contextlib.redirect_stdout(io.StringIO()):
+            ideal = ProbedRunner(build_module(idealised(s.trace, s.retyped, modular, overflowed)))
+            after = ideal.run(inputs)
+    except HCLError as error:
+        reason = f"There is no Float(64) run to compare with: {error.message} ({error.line.place})."
+        return {}, [f"{reason} Pass `reference=` to measure the outputs."]
+    paired = {
+        name: each.values
+        for name, each in ideal.readings().items()
+        if len(each.values) and name in readings
+        if each.counts[Count.VALUES] == readings[name].counts[Count.VALUES]
+    }
+    return paired | {each.name: after[each.name] for each in ideal.written}, []
+
+
+def _users_values(
+    reference: object, written: list[str], results: Mapping[str, Data]
+) -> dict[str, Data]:
+    if not isinstance(reference, Mapping):
+        listed = reference if isinstance(reference, tuple) else (reference,)
+        if not 0 < len(listed) <= len(written):
+            raise APIError(
+                f"`reference` has {len(listed)} arrays, for the outputs {', '.join(written)}"
+            )
+        reference = dict(zip(written[-len(listed) :], listed, strict=True))
+    expected = {}
+    for handle, values in reference.items():
+        (name,) = runs.names_of(handle, written, "reference")
+        expected[name] = np.asarray(storage.exact_array(values, "`reference`"), np.float64)
+        if expected[name].shape != results[name].shape:
+            raise TensorError(
+                f"the reference has shape {expected[name].shape}, "
+                f"but `{name}` has {results[name].shape}"
+            )
+    return expected

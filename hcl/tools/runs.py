@@ -1,0 +1,118 @@
+"""Running a module on a user's data as plain floats, with probes or without."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from hcl.backends import cpu
+from hcl.backends.host.array import Array, host_type
+from hcl.dialect import ops, storage, views
+from hcl.dialect.errors import APIError
+from hcl.dialect.module import Module
+from hcl.dialect.signature import Argument, signature_of
+from hcl.dialect.storage import Data
+from hcl.dialect.views import Buffer, Direction
+from hcl.lang.tensor import Tensor
+from hcl.passes.lowering.base import Pass, run_passes
+from hcl.passes.lowering.pipeline import to_integer
+from hcl.passes.lowering.probes import Figure, InsertProbes
+
+
+class Runner:
+    """An unscheduled module, compiled after `passes` that may add parameters at the end."""
+
+    def __init__(self, module: Module, passes: Sequence[Pass] = (), *, tune: bool = False) -> None:
+        self.signature = signature_of(module)
+        self.inputs = [each for each in self.signature if each.direction is not Direction.OUT]
+        self.function = cpu.compile_module(to_integer(run_passes(module, passes)), tune=tune)
+
+    def given(self, inputs: Sequence[object]) -> dict[str, Data]:
+        """The user's inputs by name, exactly as they are."""
+        if len(inputs) != len(self.inputs):
+            names = ", ".join(each.name for each in self.inputs)
+            raise APIError(
+                f"the kernel takes {len(self.inputs)} inputs ({names}), not {len(inputs)}"
+            )
+        pairs = zip(self.inputs, inputs, strict=True)
+        return {each.name: storage.exact_array(value, f"`{each.name}`") for each, value in pairs}
+
+    def run(self, inputs: Sequence[object], *extra: object) -> dict[str, Data]:
+        """Every argument after one call. The user's arrays are left alone."""
+        given = self.given(inputs)
+        arrays = {each.name: Array(given[each.name], host_type(each.dtype)) for each in self.inputs}
+        results = self.function(*arrays.values(), *extra)
+        listed = results if isinstance(results, tuple) else () if results is None else (results,)
+        outputs = (each.name for each in self.signature if each.direction is Direction.OUT)
+        arrays.update(zip(outputs, listed, strict=True))
+        return {name: np.asarray(array, np.float64) for name, array in arrays.items()}
+
+    @property
+    def written(self) -> list[Argument]:
+        return [each for each in self.signature if each.direction is not Direction.IN]
+
+
+@dataclass(frozen=True)
+class Reading:
+    """What one probe saw: its rows of `counts` and `figures`, and its logged values."""
+
+    counts: Data
+    figures: Data
+    values: Data
+
+
+class ProbedRunner(Runner):
+    """Readings add up over all its runs."""
+
+    def __init__(self, module: Module, *, with_log: bool = True) -> None:
+        probing = InsertProbes(with_log=with_log)
+        super().__init__(module, [probing])
+        self.probes = probing.probes
+        self._records = [
+            storage.zeros(each.shape, each.element) for each in probing.buffers.values()
+        ]
+        self._records[1][:, [Figure.MIN, Figure.MAX]] = math.inf, -math.inf
+
+    def run(self, inputs: Sequence[object], *extra: object) -> dict[str, Data]:
+        return super().run(inputs, *self._records, *extra)
+
+    def readings(self) -> dict[str, Reading]:
+        counts, figures, log = self._records
+        return {
+            probe.name: Reading(count, figure, log[probe.log.start : probe.log.stop][: count[0]])
+            for probe, count, figure in zip(self.probes, counts, figures, strict=True)
+        }
+
+
+def initialised(module: Module) -> list[Buffer]:
+    """The constants and the state."""
+    return [Buffer(op.result) for op in views.walk(module.op, ops.ROM.name, ops.STATE.name)]
+
+
+def sqnr_db(values: Data, reference: Data) -> float:
+    """Signal power over error power in decibels, where the reference is finite."""
+    finite = np.isfinite(reference)
+    with np.errstate(over="ignore", invalid="ignore"):
+        signal, error = reference[finite], values[finite] - reference[finite]
+        return decibels(float(np.vdot(signal, signal)), float(np.vdot(error, error)))
+
+
+def decibels(signal: float, noise: float) -> float:
+    if noise == 0:
+        return math.inf
+    return 10 * math.log10(signal / noise) if signal / noise > 0 else -math.inf
+
+
+def names_of(handles: object, known: Iterable[str], option: str) -> frozenset[str]:
+    """The names in an option that takes a tensor, a name or several of them."""
+    listed = handles if isinstance(handles, list | tuple | set | frozenset | dict) else [handles]
+    names = frozenset(each.variable.key if isinstance(each, Tensor) else each for each in listed)
+    if unknown := names.difference(known := list(known)):
+        raise APIError(
+            f"`{option}` names {', '.join(sorted(map(repr, unknown)))}, which this kernel lacks",
+            hint=f"it has {', '.join(sorted(known)[:40])}",
+        )
+    return frozenset(map(str, names))

@@ -1,0 +1,79 @@
+"""What the passes that observe or perturb a running program share."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Mapping
+
+from mlir import ir
+
+from hcl.dialect import rewrite, views
+from hcl.dialect.builder import Builder
+from hcl.dialect.encoding import Value, encode_attribute, encode_type
+from hcl.dialect.module import TOP, Module
+from hcl.dialect.types import BufferType, spelling
+from hcl.dialect.views import Buffer, BufferKind, Direction, Function, Operation
+
+
+class Channels:
+    """New parameters of `top`, which every function is passed."""
+
+    def __init__(self, module: Module, buffers: Mapping[str, BufferType]) -> None:
+        self._values: dict[str, dict[str, Value]] = {}
+        for function in module.functions:
+            added = {name: _append(function, name, each) for name, each in buffers.items()}
+            self._values[function.name] = added
+        for call in views.walk(module.op, views.CALL_OP):
+            callee = module.function(views.callee_name(call))
+            passing = Builder.before(call).call(callee, [*call.operands, *self.at(call).values()])
+            for old, new in zip(call.results, passing.results, strict=True):
+                old.replace_all_uses_with(new)
+            rewrite.erase(call)
+
+    def at(self, op: Operation) -> dict[str, Value]:
+        """The buffers by name, within the function that holds `op`."""
+        *_, function = views.ancestors(op)
+        return self._values[Function(function).name]
+
+
+def _append(function: Function, name: str, buffer: BufferType) -> Value:
+    context = function.op.context
+    attributes = {
+        views.NAME: name,
+        views.DTYPE: spelling(buffer.element),
+        views.DIRECTION: Direction.INOUT.value,
+    }
+    listed = [*ir.ArrayAttr(function.op.attributes["arg_attrs"]), attributes]
+    value = function.body.add_argument(encode_type(buffer, context), function.op.location)
+    function.op.attributes["arg_attrs"] = encode_attribute(listed, context)
+    function.update_type()
+    return value
+
+
+class Origins:
+    """The buffers that a function's parameter can stand for. Any other stands for itself."""
+
+    def __init__(self, module: Module) -> None:
+        self._passed: dict[Value, dict[Value, None]] = defaultdict(dict)
+        for call in views.walk(module.op, views.CALL_OP):
+            parameters = module.function(views.callee_name(call)).parameters
+            for parameter, argument in zip(parameters, call.operands, strict=True):
+                self._passed[parameter][argument] = None
+
+    def of(self, buffer: Buffer) -> list[Buffer]:
+        is_inner = buffer.kind is BufferKind.PARAMETER
+        if not is_inner or Function(views.owner(buffer.value)).name == TOP:
+            return [buffer]
+        passed = map(Buffer, self._passed[buffer.value])
+        return list(dict.fromkeys(origin for each in passed for origin in self.of(each)))
+
+    def name(self, buffer: Buffer) -> str:
+        """The name of the one tensor that `buffer` stands for, or else `function.parameter`."""
+        found = self.of(buffer)
+        if len(found) == 1:
+            return found[0].name
+        return f"{Function(views.owner(buffer.value)).name}.{buffer.name}"
+
+    def keys(self, buffer: Buffer) -> list[str]:
+        """The names by which a scheme retypes what `buffer` stands for."""
+        return [each.scheme_key for each in self.of(buffer) if each.scheme_key]

@@ -1,0 +1,111 @@
+import numpy as np
+import pytest
+
+import hcl
+from tests.cases import refused
+
+TAPS = np.hanning(11)[1:-1] / 5
+RNG = np.random.default_rng(0)
+DATA = [(RNG.uniform(-1, 1, 136),) for _ in range(4)]
+
+
+def power(X):
+    taps, r = hcl.const_tensor(TAPS, "taps"), hcl.reduce_axis(0, 9)
+    Y = hcl.compute((128,), lambda i: hcl.sum(X[i + r] * taps[r], r, name="acc"), "Y")
+    G = hcl.compute((128,), lambda i: Y[i] * 100, "G")
+    k = hcl.reduce_axis(0, 2)
+    return hcl.compute((64,), lambda i: hcl.max(G[2 * i + k], k, name="peak"), "P")
+
+
+REFERENCE = np.array([(np.correlate(x, TAPS) * 100).reshape(64, 2).max(axis=1) for (x,) in DATA])
+
+
+@pytest.fixture
+def X():
+    hcl.init(hcl.Float(64))
+    return hcl.placeholder((136,), "X")
+
+
+def errors(scheme):
+    f = hcl.build(hcl.create_schedule_from_scheme(scheme))
+    return np.array([f(*inputs).asnumpy() for inputs in DATA]) - REFERENCE
+
+
+def sqnr(scheme):
+    return 10 * np.log10(np.sum(REFERENCE**2) / np.sum(errors(scheme) ** 2))
+
+
+def test_the_types_meet_the_bound_in_a_fifth_fewer_bits_than_any_single_type(X):
+    scheme = hcl.fit_types([X], power, DATA, sqnr_db=50)
+    assert 50 <= sqnr(scheme) == pytest.approx(scheme.sqnr_db)
+    assert scheme.sqnr_db < 53
+    assert "float" not in hcl.build(hcl.create_schedule_from_scheme(scheme), "vhls")
+    width = int(sum(each.bits for each in scheme.types.values()) / len(scheme.types) / 0.8)
+    single = hcl.create_scheme([X], power)
+    for whole in (7, 8):  # fewer overflow, and more only lose fraction bits
+        single.quantize(list(scheme.types), hcl.Fixed(width, width - whole, rounding="rnd"))
+        assert sqnr(single) < 50
+
+
+def test_a_range_is_proved_or_else_observed_and_saturating(X):
+    scheme = hcl.fit_types(
+        [X], power, DATA, max_error=0.5, keep={X: "fixed12_11", "G": "fixed16_8"}
+    )
+    assert np.abs(errors(scheme)).max() <= 0.5
+    assert (scheme.types["X"], scheme.fits["G"].kept) == (hcl.Fixed(12, 11), True)
+    assert scheme.fits["taps"].proved
+    assert scheme.fits["peak"].proved  # it has every bit of `G`
+    assert not scheme.fits["Y"].proved
+    assert scheme.types["Y"].overflow == "sat"
+    assert "observed" in repr(scheme)
+
+
+def test_a_metric_of_ones_own(X):
+    def same_peak(outputs, reference):
+        return np.mean(outputs.argmax(axis=1) == reference.argmax(axis=1))
+
+    scheme = hcl.fit_types([X], power, DATA, metric=same_peak, at_least=1)
+    assert same_peak(errors(scheme) + REFERENCE, REFERENCE) == 1
+    assert max(each.bits for each in scheme.types.values()) < 14
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({}, "give a bound"),
+        ({"sqnr_db": 400}, "no types of up to 48 bits"),
+        ({"sqnr_db": 40, "keep": ["Z"]}, "names 'Z'"),
+        ({"metric": lambda got, wanted: 0.5}, "gave a float"),
+    ],
+)
+def test_a_bad_request_is_refused(X, options, message):
+    with refused(hcl.HCLError, message, "hcl.fit_types"):
+        hcl.fit_types([X], power, DATA, **options)
+
+
+def test_a_scheme_is_saved_and_loaded_and_overwrites_nothing(X, tmp_path):
+    scheme, path = hcl.create_scheme([X], power), tmp_path / "my types.yaml"
+    scheme.quantize([X, "acc"], hcl.UFixed(9, 12, rounding="rnd_conv", overflow="sat_zero"))
+    scheme.save(path)
+    scheme.save(path)
+    assert hcl.create_scheme([X], power).load(path).types == scheme.types
+    path.write_text("\ufeffVersion: 1\r\ntypes:\r\n  Y: Fixed(8, 2)\r\n  G: INT8\r\n")
+    with refused(hcl.HCLValueError, "holds something else", "save"):
+        scheme.save(path)
+    assert hcl.create_scheme([X], power).load(path).types == {"Y": "fixed8_2", "G": "int8"}
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("version: 2\ntypes: {}", "line 1: this hcl reads version 1"),
+        ("version: 1\ntypes:\n  X: int8\n  tap: int8", "line 4: the kernel has no tensor `tap`"),
+        ("version: 1\ntypes:\n  X: fixed", "line 3: 'fixed' is not a type"),
+    ],
+)
+def test_a_bad_file_is_refused_at_its_line_and_changes_nothing(X, tmp_path, text, message):
+    scheme = hcl.create_scheme([X], power)
+    (tmp_path / "types.yaml").write_text(text)
+    with refused(hcl.HCLValueError, message, "load"):
+        scheme.load(tmp_path / "types.yaml")
+    assert scheme.types == {}
