@@ -13,7 +13,7 @@ from hcl.backends.host.array import Array, host_type
 from hcl.dialect import ops, storage, views
 from hcl.dialect.errors import APIError
 from hcl.dialect.module import Module
-from hcl.dialect.signature import Argument, signature_of
+from hcl.dialect.signature import Argument, as_called, signature_of
 from hcl.dialect.storage import Data
 from hcl.dialect.views import Buffer, Direction
 from hcl.lang.tensor import Tensor
@@ -26,7 +26,7 @@ class Runner:
     """An unscheduled module, compiled after `passes` that may add parameters at the end."""
 
     def __init__(self, module: Module, passes: Sequence[Pass] = (), *, tune: bool = False) -> None:
-        self.signature = signature_of(module)
+        self.signature = as_called(signature_of(module))
         self.inputs = [each for each in self.signature if each.direction is not Direction.OUT]
         self.function = cpu.compile_module(to_integer(run_passes(module, passes)), tune=tune)
 

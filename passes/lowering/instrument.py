@@ -8,21 +8,28 @@ from collections.abc import Mapping
 from mlir import ir
 
 from hcl.dialect import rewrite, views
-from hcl.dialect.builder import Builder
+from hcl.dialect.builder import Attributes, Builder
 from hcl.dialect.encoding import Value, encode_attribute, encode_type
 from hcl.dialect.module import TOP, Module
+from hcl.dialect.signature import as_called, signature_of
 from hcl.dialect.types import BufferType, spelling
 from hcl.dialect.views import Buffer, BufferKind, Direction, Function, Operation
 
 
 class Channels:
-    """New parameters of `top`, which every function is passed."""
+    """New arguments of `top`, after the user's, which every function is passed."""
 
     def __init__(self, module: Module, buffers: Mapping[str, BufferType]) -> None:
         self._values: dict[str, dict[str, Value]] = {}
+        ports = signature_of(module)
         for function in module.functions:
-            added = {name: _append(function, name, each) for name, each in buffers.items()}
-            self._values[function.name] = added
+            self._values[function.name] = {
+                name: _append(function, each, _described(name, each))
+                for name, each in buffers.items()
+            }
+        called = len(as_called(ports))
+        for _ in ports[called:]:  # the ports that the host fills in itself stay last
+            _move_last(module.top, called)
         for call in views.walk(module.op, views.CALL_OP):
             callee = module.function(views.callee_name(call))
             passing = Builder.before(call).call(callee, [*call.operands, *self.at(call).values()])
@@ -36,18 +43,28 @@ class Channels:
         return self._values[Function(function).name]
 
 
-def _append(function: Function, name: str, buffer: BufferType) -> Value:
+def _described(name: str, buffer: BufferType) -> Attributes:
+    direction = Direction.INOUT.value
+    return {views.NAME: name, views.DTYPE: spelling(buffer.element), views.DIRECTION: direction}
+
+
+def _append(function: Function, buffer: BufferType, attributes: Attributes) -> Value:
     context = function.op.context
-    attributes = {
-        views.NAME: name,
-        views.DTYPE: spelling(buffer.element),
-        views.DIRECTION: Direction.INOUT.value,
-    }
     listed = [*ir.ArrayAttr(function.op.attributes["arg_attrs"]), attributes]
     value = function.body.add_argument(encode_type(buffer, context), function.op.location)
     function.op.attributes["arg_attrs"] = encode_attribute(listed, context)
     function.update_type()
     return value
+
+
+def _move_last(function: Function, position: int) -> None:
+    old = function.parameters[position]
+    old.replace_all_uses_with(_append(function, Buffer(old).type, views.attributes(old)))
+    listed = list(ir.ArrayAttr(function.op.attributes["arg_attrs"]))
+    del listed[position]
+    function.body.erase_argument(position)
+    views.set_attributes(function.op, {"arg_attrs": listed})
+    function.update_type()
 
 
 class Origins:

@@ -109,3 +109,15 @@ def test_a_bad_file_is_refused_at_its_line_and_changes_nothing(X, tmp_path, text
     with refused(hcl.HCLValueError, message, "load"):
         scheme.load(tmp_path / "types.yaml")
     assert scheme.types == {}
+
+
+def test_a_dynamic_extent_is_fitted_and_profiled():
+    hcl.init(hcl.Float(32))
+    A = hcl.placeholder((hcl.Dim("n", min=1, max=8),), "A")
+
+    def square(A):
+        return hcl.compute(A.shape, lambda i: A[i] * A[i], "B")
+
+    scheme = hcl.fit_types([A], square, [([0.3, -1.7],), ([1.1] * 5,)], max_error=0.01)
+    result = hcl.profile(hcl.create_schedule_from_scheme(scheme), [0.3, -1.7, 1.1])
+    assert (result["B"].count, result["B"].max) == (3, pytest.approx(1.7**2, abs=0.01))

@@ -104,9 +104,13 @@ def outputs_of(runner: Runner, data: DataSet, *extra: object) -> Outputs:
     """The calls follow one another, so state carries over from one to the next."""
     runner.function.reset()
     results = [runner.run(inputs, *extra) for inputs in data]
-    return [
-        np.concatenate([each[output.name][None] for each in results]) for output in runner.written
-    ]
+    return [_stacked([each[output.name] for each in results]) for output in runner.written]
+
+
+def _stacked(arrays: list[Data]) -> Data:
+    """Along a new first axis; or end to end, if a `Dim` makes them differ in shape."""
+    alike = len({each.shape for each in arrays}) == 1
+    return np.stack(arrays) if alike else np.concatenate(arrays, axis=None)
 
 
 def _settings(dtype: Type | None) -> tuple[float, ...]:
