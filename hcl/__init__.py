@@ -78,6 +78,7 @@ from hcl.program import create_schedule, customize, match
 from hcl.report import Report
 from hcl.schedule import Schedule
 from hcl.schedule.custom import Primitive, register_primitive
+from hcl.schedule.memory import Partition
 from hcl.scheme import Scheme, create_schedule_from_scheme, create_scheme
 from hcl.tools.fit import fit_types
 from hcl.tools.profiler import profile
@@ -125,6 +126,7 @@ __all__ = [
     "Int",
     "InternalError",
     "MLIRLimitationError",
+    "Partition",
     "PassWarning",
     "Platform",
     "Primitive",

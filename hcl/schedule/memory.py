@@ -2,17 +2,36 @@
 
 from __future__ import annotations
 
+import numbers
+from collections.abc import Sequence
 from dataclasses import dataclass
+from enum import IntEnum
+from typing import get_args
 
-from hcl.dialect.errors import DTypeError
+from hcl.dialect.errors import DTypeError, HCLValueError, ScheduleError
 from hcl.dialect.types import Type
 from hcl.dialect.views import Buffer
 from hcl.lang.expr import ReduceAxis
 from hcl.lang.handles import Axis, ParameterHandle
 from hcl.lang.tensor import Tensor
+from hcl.passes.schedule.buffer_at import buffer_at
+from hcl.passes.schedule.partition import BankKind, MemoryKind, partition, store_in
+from hcl.passes.schedule.replace import replace
+from hcl.passes.schedule.reshape import ORDERS, reform, reshape
 from hcl.passes.schedule.reuse_at import reuse_at
-from hcl.passes.schedule.tensors import find_in
-from hcl.schedule.core import ScheduleCore, name_of
+from hcl.passes.schedule.tensors import find, find_in
+from hcl.schedule.core import ScheduleCore, count_of, name_of
+
+
+class Partition(IntEnum):
+    """How `partition` deals the elements of a dimension to banks."""
+
+    Complete = 0  # a bank for each
+    Block = 1  # runs of neighbours
+    Cyclic = 2  # in turn
+
+
+_BANK_KINDS: tuple[BankKind, ...] = get_args(BankKind)  # in the order of `Partition`
 
 
 @dataclass(frozen=True)
@@ -52,6 +71,96 @@ class MemoryPrimitives(ScheduleCore):
             buffer = find_in(draft, tensor, within)
             return BufferHandle.of(reuse_at(draft, buffer, within, draft.loop(stage, loop)))
 
+    def buffer_at(
+        self, target: object, parent: object, axis: Axis | ReduceAxis | str, name: str | None = None
+    ) -> BufferHandle:
+        """Have each iteration of `axis` write its part of `target` to a local, and copy that out.
+
+        for y in range(4):               for y in range(4):
+            for k in range(3):               row = C[y, :]
+                for x in range(8):    ->     for k in range(3):
+                    C[y, x] += f(k)              for x in range(8):
+                                                     row[x] += f(k)
+                                             C[y, :] = row
+
+        Where a reduction already collects that part in its accumulator, that is the buffer.
+        """
+        tensor, stage, loop = self._placement(target, parent, axis)
+        if name is not None and not (isinstance(name, str) and name):
+            raise ScheduleError(f"the name of a buffer must be a string, not {name!r}")
+        with self._transaction("buffer_at", tensor, stage, loop, name=name) as draft:
+            within = draft.stage(stage)
+            buffer = find_in(draft, tensor, within)
+            return BufferHandle.of(buffer_at(draft, buffer, within, draft.loop(stage, loop), name))
+
+    def partition(
+        self,
+        target: object,
+        partition_type: Partition | int = Partition.Complete,
+        dim: int = 0,
+        factor: int = 0,
+    ) -> None:
+        """Spread a dimension of `target` over `factor` banks, which can be accessed at once.
+
+        `dim` counts from 1, and 0 means all. `Partition.Complete` needs no factor. Calls on
+        different dimensions add up; a second one on a dimension replaces the first.
+        """
+        name = name_of(target, "tensor")
+        if not _is_natural(partition_type) or partition_type >= len(Partition):
+            raise HCLValueError(
+                f"cannot partition `{name}` in the way {partition_type!r}",
+                hint="use hcl.Partition.Complete, hcl.Partition.Block or hcl.Partition.Cyclic",
+            )
+        for what, value in (("dim", dim), ("factor", factor)):
+            if not _is_natural(value):
+                raise HCLValueError(f"`{what}` for `{name}` must be an integer, 0 or more")
+        dim, factor = count_of(dim, "`dim`", least=0), count_of(factor, "`factor`", least=0)
+        options = {"dim": dim or None, "factor": factor or None}
+        with self._transaction("partition", name, partition_type, **options) as draft:
+            partition(draft, find(draft, name), _BANK_KINDS[partition_type], dim, factor)
+
+    def store_in(self, tensor: object, kind: MemoryKind) -> None:
+        """Hold `tensor` in `"bram"`, `"uram"`, `"lutram"`, `"rom"` or `"registers"`."""
+        name = name_of(tensor, "tensor")
+        if not (isinstance(kind, str) and kind in get_args(MemoryKind)):
+            raise ScheduleError(
+                f"cannot store `{name}` in {kind!r}",
+                hint=f"choose one of {', '.join(get_args(MemoryKind))}",
+            )
+        with self._transaction("store_in", name, kind) as draft:
+            store_in(draft, find(draft, name), kind)
+
+    def reshape(self, target: object, shape: Sequence[int]) -> None:
+        """Give a tensor, or each of a list, another shape with the same row-major order.
+
+        For an argument of the kernel, this is the shape that the caller then passes.
+        """
+        names = _names_of(target)
+        if not isinstance(shape, tuple | list):
+            raise ScheduleError(f"a shape must be a tuple, not {type(shape).__name__}")
+        extents = tuple(count_of(extent, "an extent of the new shape") for extent in shape)
+        with self._transaction("reshape", target, extents) as draft:
+            reshape(draft, [find(draft, name) for name in names], extents)
+
+    def reform(self, target: object, layout: str) -> None:
+        """With `"nhwc"`, store a 4-D tensor, or each of a list, in the dimension order 0, 2, 3, 1.
+
+        For an argument of the kernel, this is the layout that the caller then passes.
+        """
+        names = _names_of(target)
+        if not (isinstance(layout, str) and layout in ORDERS):
+            raise ScheduleError(
+                f"there is no layout {layout!r}", hint=f"choose among {', '.join(ORDERS)}"
+            )
+        with self._transaction("reform", target, layout) as draft:
+            reform(draft, [find(draft, name) for name in names], ORDERS[layout])
+
+    def replace(self, src: object, dst: object) -> None:
+        """Use the tensor `dst` wherever `src` is used, if no read can tell the difference."""
+        old, new = name_of(src, "tensor"), name_of(dst, "tensor")
+        with self._transaction("replace", old, new) as draft:
+            replace(draft, find(draft, old), find(draft, new))
+
     def _placement(self, target: object, parent: object, axis: object) -> tuple[str, str, str]:
         """The names of a tensor, a stage and one of its loops."""
         if not isinstance(target, Tensor | BufferHandle | ParameterHandle | str):
@@ -65,3 +174,12 @@ class MemoryPrimitives(ScheduleCore):
             )
         stage = name_of(parent, "stage")
         return name_of(target, "tensor"), stage, self._axis_name(stage, axis)
+
+
+def _is_natural(value: object) -> bool:
+    return isinstance(value, numbers.Integral) and not isinstance(value, bool) and int(value) >= 0
+
+
+def _names_of(target: object) -> list[str]:
+    listed = target if isinstance(target, list | tuple) and target else [target]
+    return [name_of(each, "tensor") for each in listed]

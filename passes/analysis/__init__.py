@@ -7,5 +7,7 @@
 - `reductions`: updates of one element, and whether their order matters.
 - `bounds`: accesses that are surely within their buffer, or surely not.
 - `sequences`: whether two nests visit the same elements in one order, as a stream needs.
+- `footprints`: the elements that accesses touch in a loop, and how they slide with its counter.
+- `coverage`: the elements that an iteration is sure to write, and to write before it reads them.
 - `solver`: the only module that imports islpy.
 """

@@ -7,8 +7,19 @@ from collections.abc import Iterable, Sequence
 from hcl.dialect.affine import Affine, Variable, variables_of
 from hcl.dialect.views import Buffer
 from hcl.passes.analysis import solver
-from hcl.passes.analysis.conditions import Condition, all_of, any_of, at_most, equal, less
+from hcl.passes.analysis.conditions import (
+    Condition,
+    all_of,
+    any_of,
+    at_most,
+    equal,
+    less,
+    precedes,
+    renamed,
+    variables_in,
+)
 from hcl.passes.analysis.nest import Nest, Reference
+from hcl.passes.analysis.scope import Scope
 
 
 def element_of(buffer: Buffer) -> list[Affine]:
@@ -42,3 +53,40 @@ def overwrites(nest: Nest, buffer: Buffer) -> bool:
         return False
     numbers = list(nest.root.regions[0].blocks[0].arguments)
     return are_written(buffer, within(buffer), nest.writes(buffer), numbers)
+
+
+def is_written_each_time(nest: Nest, buffer: Buffer, wanted: Condition) -> bool:
+    """True only if each iteration of the loop `nest.root` writes every element that is `wanted`."""
+    return _is_written(nest, buffer, nest.scope.inside(nest.loops[0]).assuming(wanted), None)
+
+
+def is_written_first(nest: Nest, read: Reference) -> bool:
+    """True only if `read` sees nothing that was stored before its iteration of `nest.root`."""
+    return _is_written(nest, read.buffer, touches(read), read)
+
+
+def _is_written(nest: Nest, buffer: Buffer, wanted: Condition, before: Reference | None) -> bool:
+    depth = len(nest.scope.loops) + 1
+    own = {loop.counter: ("writing", loop.counter) for loop in nest.loops[1:]}
+
+    def writing(variable: Variable) -> Affine:
+        return Affine.variable(own.get(variable, variable))
+
+    covers = []
+    for store in nest.writes(buffer):
+        # Whatever decides that the loop runs at all decides it for `wanted` too.
+        scope = Scope(store.loops[depth:], store.scope.guard)
+        if store.is_in_call or store.unknown_dimensions or not scope.is_exact:
+            continue
+        meet = (equal(*pair) for pair in zip(store.indices, element_of(buffer), strict=True))
+        cover = renamed(all_of(scope.domain, *meet), writing)
+        if before is not None:
+            shared = [a for a, b in zip(store.loops, before.loops, strict=False) if a == b][depth:]
+            first = [*(writing(loop.counter) for loop in shared), Affine(store.position)]
+            second = [*(loop.index for loop in shared), Affine(before.position)]
+            cover = all_of(cover, precedes(first, second))
+        covers.append(cover)
+    written = any_of(*covers)
+    hidden = set(own.values())
+    fixed = [v for side in (wanted, written) for v in variables_in(side) if v not in hidden]
+    return solver.is_covered(wanted, written, fixed)

@@ -16,6 +16,22 @@ from hcl.passes.analysis.nest import Nest, Reference
 from hcl.passes.analysis.scope import Scope
 
 
+@dataclass(frozen=True)
+class Region:
+    """A part of one dimension of a tensor: `origin` plus each value of `span`."""
+
+    origin: Affine
+    span: Interval
+
+    @property
+    def start(self) -> Affine:
+        return self.origin + self.span.low
+
+    @property
+    def length(self) -> int:
+        return self.span.high - self.span.low + 1
+
+
 def footprint(
     accesses: Iterable[Reference], position: Callable[[Reference], Affine]
 ) -> Interval | None:

@@ -22,7 +22,7 @@ from hcl.dialect.views import Buffer
 
 @dataclass(frozen=True)
 class Rearranged(Directive):
-    """On a buffer, one for each change, oldest first: a reshape, or with `order` a transposition."""
+    """On a buffer, one for each change, oldest first: a reshape, or by `order` a transposition."""
 
     key = "hcl.rearranged"
     was: tuple[int, ...]

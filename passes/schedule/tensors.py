@@ -1,13 +1,18 @@
-"""Finding a tensor by name, and following it into and out of the functions that it is passed to."""
+"""What the memory primitives share: finding a tensor, following it through calls, and its uses."""
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
-from hcl.dialect import views
+from hcl.dialect import rewrite, views
+from hcl.dialect.affine import Affine
+from hcl.dialect.builder import Builder
+from hcl.dialect.encoding import Value
 from hcl.dialect.errors import Note
 from hcl.dialect.module import TOP, Module
-from hcl.dialect.views import Buffer, BufferKind, Function, Operation
+from hcl.dialect.types import BufferType
+from hcl.dialect.views import Access, Buffer, BufferKind, Function, Loop, Operation
+from hcl.passes.analysis.nest import loop_depth
 from hcl.passes.schedule.draft import Draft
 
 
@@ -97,3 +102,39 @@ def _arguments(module: Module, buffer: Buffer) -> Iterator[Buffer]:
         for call in views.walk(module.op, views.CALL_OP):
             if views.callee_name(call) == function.name:
                 yield Buffer(call.operands[position])
+
+
+def accesses_to(buffer: Buffer) -> list[Access]:
+    """The loads and stores that name `buffer` itself, in no particular order."""
+    return [Access(op) for op in views.users(buffer.value) if op.name != views.CALL_OP]
+
+
+def redirect(access: Access, buffer: Value, indices: list[Affine]) -> None:
+    """Replace a load or a store by one of `buffer[indices]`."""
+    builder, kept = Builder.before(access.op), views.hcl_attributes(access.op)
+    if access.is_store:
+        builder.store(access.value, buffer, indices, kept)
+        rewrite.erase(access.op)
+    else:
+        rewrite.replace(access.op, builder.load(buffer, indices, kept))
+
+
+def require_made_outside(draft: Draft, tensor: Buffer, loop: Loop) -> None:
+    if loop.op in views.ancestors(views.owner(tensor.value)):
+        raise draft.refuse(
+            tensor.name,
+            f"it is made within `{loop.name}`",
+            f"choose a loop that comes after `{tensor.name}` is made",
+            [Note(f"`{tensor.name}` is made here", tensor.line)],
+        )
+
+
+def declare_like(builder: Builder, name: str, tensor: Buffer, shape: Iterable[int]) -> Buffer:
+    """A new local for elements of `tensor`."""
+    declared = {views.DTYPE: views.attribute(tensor.value, views.DTYPE)}
+    return Buffer(builder.alloc(name, BufferType(tuple(shape), tensor.element), declared))
+
+
+def default_name(stage: Operation, kind: str, loop: Loop) -> str:
+    """`<stage>_<kind>_<depth of the loop in the stage>`."""
+    return f"{views.name_of(stage)}_{kind}_{loop_depth(loop.op) - loop_depth(stage)}"

@@ -12,12 +12,10 @@ from hcl.dialect.affine import Affine
 from hcl.dialect.builder import Builder
 from hcl.dialect.directives import Banking, Unroll
 from hcl.dialect.encoding import Value
-from hcl.dialect.errors import Note
 from hcl.dialect.interval import Interval
 from hcl.dialect.limits import MAX_ELEMENTS
 from hcl.dialect.ops import Predicate
 from hcl.dialect.rewrite import Copier
-from hcl.dialect.types import BufferType
 from hcl.dialect.views import Access, Buffer, Loop, Operation
 from hcl.passes.analysis.conditions import (
     FALSE,
@@ -30,7 +28,7 @@ from hcl.passes.analysis.conditions import (
     negation,
 )
 from hcl.passes.analysis.dependences import reversed_dependences
-from hcl.passes.analysis.nest import Event, Nest, Reference, loop_depth
+from hcl.passes.analysis.nest import Event, Nest, Reference
 from hcl.passes.analysis.scope import Level, Scope
 from hcl.passes.schedule.band import erase_loop
 from hcl.passes.schedule.draft import Draft
@@ -45,6 +43,7 @@ from hcl.passes.schedule.reuse_at.window import (
     has_constant_bounds,
     length,
 )
+from hcl.passes.schedule.tensors import declare_like, default_name, require_made_outside
 
 _MAX_BANKS = 1024  # a longer shift is left as a loop over one memory
 
@@ -53,17 +52,10 @@ def reuse_at(draft: Draft, tensor: Buffer, stage: Operation, loop: Loop) -> Buff
     """Serve the reads of `tensor` that slide with `loop` from a new buffer, and give that."""
     require_no_break(draft, loop)
     nest = Nest.of(loop.op)
-    if loop.op in views.ancestors(views.owner(tensor.value)):
-        raise draft.refuse(
-            tensor.name,
-            f"it is made within `{loop.name}`",
-            "choose a loop that comes after it is filled",
-            [Note(f"`{tensor.name}` is made here", tensor.line)],
-        )
+    require_made_outside(draft, tensor, loop)
     window = find_window(draft, nest, tensor)
     _require_no_stale_read(draft, nest, window)
-    name = f"{views.name_of(stage)}_reuse_{loop_depth(loop.op) - loop_depth(stage)}"
-    buffer = _declare(draft, nest, window, draft.names.claim(name))
+    buffer = _declare(draft, nest, window, draft.names.claim(default_name(stage, "reuse", loop)))
     _Rebuilder(draft, window, buffer, nest.scope).rebuild()
     erase_loop(draft, loop)
     return buffer
@@ -109,14 +101,14 @@ def _declare(draft: Draft, nest: Nest, window: Window, name: str) -> Buffer:
     # Beside the buffer that feeds it, it does not stand between the loops of a perfect nest.
     is_chained = views.attribute(tensor.value, REUSE) and nest.writes(tensor)
     builder = Builder.after(views.owner(tensor.value)) if is_chained else Builder.before(nest.root)
-    attributes = {views.DTYPE: views.attribute(tensor.value, views.DTYPE), REUSE: True}
-    buffer = builder.alloc(name, BufferType(shape, tensor.element), attributes)
+    buffer = declare_like(builder, name, tensor, shape)
+    views.set_attributes(buffer.value, {REUSE: True})
     banked = _banked(window)
     banks = [
         Banking(dim, is_default=True) for dim, n in enumerate(window.lengths, 1) if n in banked
     ]
-    Banking.set_all(buffer, banks)
-    return Buffer(buffer)
+    Banking.set_all(buffer.value, banks)
+    return buffer
 
 
 def _banked(window: Window) -> list[int]:

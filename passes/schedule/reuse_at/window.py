@@ -17,19 +17,11 @@ from hcl.dialect.interval import Interval
 from hcl.dialect.views import Buffer, Loop, Operation
 from hcl.passes.analysis.bounds import unproved_dimensions, within
 from hcl.passes.analysis.conditions import TRUE, Condition, all_of
-from hcl.passes.analysis.footprints import Slide, footprint, is_read_again, slide_of
+from hcl.passes.analysis.footprints import Region, Slide, footprint, is_read_again, slide_of
 from hcl.passes.analysis.nest import Nest, Reference
 from hcl.passes.analysis.scope import Level
 from hcl.passes.schedule.draft import Draft
 from hcl.passes.schedule.reuse_at.tiers import SHIFT, Tier
-
-
-@dataclass(frozen=True)
-class Dimension:
-    """The part of one of the tensor's dimensions that is fed: `origin` plus each of `span`."""
-
-    origin: Affine
-    span: Interval
 
 
 @dataclass(frozen=True)
@@ -77,7 +69,7 @@ class Window:
     reads: list[Reference]
     risky: dict[Operation, Condition]  # when each read that might be out of bounds is not
     sweeps: list[Sweep]
-    dimensions: list[Dimension]
+    dimensions: list[Region]  # what is fed of each
 
     @property
     def shifted(self) -> int:
@@ -86,14 +78,14 @@ class Window:
     @property
     def lengths(self) -> dict[int, int]:
         """The buffer's extents, by the dimension of the tensor that each holds part of."""
-        found = {n: length(each.span) for n, each in enumerate(self.dimensions)}
+        found = {n: each.length for n, each in enumerate(self.dimensions)}
         found[self.shifted] = length(self.sweeps[0].taps)
         return {n: count for n, count in found.items() if count > 1 or n == self.shifted}
 
     def subscripts(self, read: Reference) -> list[Affine]:
         """Where the buffer has the element of `read`, when that runs."""
         pairs = zip(read.indices, self.dimensions, strict=True)
-        found = [index - each.origin - each.span.low for index, each in pairs]
+        found = [index - each.start for index, each in pairs]
         sweep = self.sweeps[0]
         found[self.shifted] = sweep.place(read) - sweep.progress - sweep.taps.low
         return [found[n] for n in self.lengths]
@@ -178,21 +170,21 @@ def has_constant_bounds(loop: Loop) -> bool:
     return all(bound.is_constant for bound in (*loop.lower, *loop.upper))
 
 
-def _dimension(tensor: Buffer, n: int, sweeps: list[Sweep], reads: list[Reference]) -> Dimension:
+def _dimension(tensor: Buffer, n: int, sweeps: list[Sweep], reads: list[Reference]) -> Region:
     first = sweeps[0]
     origin, whole = first.slide.origin[n], Interval(0, tensor.shape[n] - 1)
     if origin.is_constant and n > first.slide.dimension:
-        return Dimension(origin, whole)
+        return Region(origin, whole)
     span = bounds_of(reads, lambda read: read.indices[n] - origin)
     sweep = next((each for each in sweeps if each.slide.dimension == n), None)
     if sweep is None and length(span) >= length(whole):
-        return Dimension(Affine(0), whole)
+        return Region(Affine(0), whole)
     if sweep is not None and origin.is_constant and has_constant_bounds(sweep.tier.loop):
         # What a stride leaves over at an edge is fed too, so that a stream is read to its end.
         reach = sweep.stride // sweep.slide.period
         low = whole.low if span.low < reach else span.low
         span = Interval(low, whole.high if whole.high - span.high < reach else span.high)
-    return Dimension(origin, span)
+    return Region(origin, span)
 
 
 def _warn_of_others(loop: Loop, others: list[Reference]) -> None:

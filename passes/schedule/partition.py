@@ -1,0 +1,127 @@
+"""`partition` and `store_in`: which memories hold a tensor. Neither changes what it holds."""
+
+from __future__ import annotations
+
+import math
+from typing import Literal, TypeAlias
+
+import numpy as np
+
+from hcl.dialect import views
+from hcl.dialect.directives import Banking, Storage
+from hcl.dialect.errors import HCLValueError, Note, PassWarning
+from hcl.dialect.views import Buffer, BufferKind
+from hcl.passes.schedule.draft import Draft
+from hcl.passes.schedule.tensors import accesses_to, aliases, home_of, is_port, passed_on
+
+BankKind: TypeAlias = Literal["complete", "block", "cyclic"]
+MemoryKind: TypeAlias = Literal["bram", "uram", "lutram", "rom", "registers"]
+
+_REGISTERS = Storage("registers")
+
+
+def partition(draft: Draft, tensor: Buffer, kind: BankKind, dim: int, factor: int) -> None:
+    """Bank dimension `dim`, counted from 1, or all for 0, in place of any earlier banks there.
+
+    A function has one set of ports, so its parameter and all that is passed for it get the same.
+    """
+    shape = tensor.shape
+    if dim > len(shape):
+        raise HCLValueError(
+            f"cannot partition dimension {dim} of `{tensor.name}`, whose shape is {shape}",
+            hint="dimensions count from 1, and 0 means all of them",
+        )
+    if kind != "complete" and factor == 0:
+        raise HCLValueError(
+            f"cannot partition `{tensor.name}` into 0 {kind} banks",
+            hint="give the number of banks as `factor`",
+        )
+    if math.prod(shape) == 1:
+        PassWarning(f"`{tensor.name}` has one element, so there is nothing to partition").warn()
+        return
+    wanted = {n: _banking(n, shape[n - 1], kind, factor) for n in range(1, len(shape) + 1)}
+    wanted = {dim: wanted[dim]} if dim else wanted
+    replaced = []
+    for each in aliases(draft.module, tensor):
+        old = {banks.dim: banks for banks in Banking.all_on(each.value)}
+        new = [banks for _, banks in sorted({**old, **wanted}.items()) if banks is not None]
+        replaced += [
+            n for n in wanted if n in old and old[n] != wanted[n] and not old[n].is_default
+        ]
+        storage = Storage.on(each.value)
+        if storage == _REGISTERS and kind == "complete":
+            continue
+        if storage == _REGISTERS:
+            reason = f"`{each.name}` is stored in registers, one for each element"
+            raise draft.refuse(tensor.name, reason, "`store_in` a memory first")
+        if storage is not None and _is_scattered(shape, new):
+            reason = f"that makes `{each.name}` registers, and it is stored in {storage.kind}"
+            raise draft.refuse(tensor.name, reason, 'use `store_in(..., "registers")`')
+        Banking.set_all(each.value, new)
+    if replaced:
+        PassWarning(
+            f"this replaces the earlier partition of dimension {replaced[0]} of `{tensor.name}`",
+            hint="a dimension is banked in one way: keep only the later call",
+        ).warn()
+
+
+def _banking(dim: int, extent: int, kind: BankKind, factor: int) -> Banking | None:
+    """None for a single bank."""
+    if extent <= 1 or (kind != "complete" and factor == 1):
+        return None
+    return Banking(dim) if kind == "complete" or factor >= extent else Banking(dim, kind, factor)
+
+
+def _is_scattered(shape: tuple[int, ...], banks: list[Banking]) -> bool:
+    """Whether each element is a bank of its own, which leaves no memory."""
+    complete = {each.dim for each in banks if each.kind == "complete"}
+    return all(extent == 1 or dim in complete for dim, extent in enumerate(shape, start=1))
+
+
+def store_in(draft: Draft, tensor: Buffer, kind: MemoryKind) -> None:
+    """Choose the kind of memory for `tensor`, or for each of its banks."""
+    if kind == "registers":
+        for each in aliases(draft.module, tensor) if math.prod(tensor.shape) > 1 else []:
+            Banking.set_all(each.value, [])
+            _REGISTERS.put_on(each.value)
+        return
+    _require_possible(draft, tensor, kind)
+    for each in aliases(draft.module, tensor):
+        if Storage.on(each.value) == _REGISTERS:
+            Storage.set_all(each.value, [])
+    banks = Banking.all_on(tensor.value)
+    if _is_scattered(tensor.shape, banks):
+        banks = [each for each in banks if not each.is_default]
+        Banking.set_all(tensor.value, banks)
+    if _is_scattered(tensor.shape, banks):
+        reason = "each of its elements is a register" + ", after `partition`" * bool(banks)
+        raise draft.refuse(tensor.name, reason, "leave it in registers, or partition it less")
+    Storage(kind).put_on(tensor.value)
+    if is_port(tensor) and kind in ("uram", "lutram"):
+        PassWarning(
+            f"`{tensor.name}` is an argument, so its {kind} is outside the kernel, which only gets "
+            "a port for it",
+            hint="copy it to a tensor of the kernel, and store that",
+        ).warn()
+
+
+def _require_possible(draft: Draft, tensor: Buffer, kind: MemoryKind) -> None:
+    if tensor.kind is BufferKind.PARAMETER and not is_port(tensor):
+        reason = f"it is a parameter of `{home_of(tensor).name}`, whose caller has the memory"
+        raise draft.refuse(tensor.name, reason, "name the tensor that is passed for it")
+    if kind == "rom":
+        for each in passed_on(draft.module, tensor):
+            for store in (access for access in accesses_to(each) if access.is_store):
+                notes = [Note("it is written here", views.line_of(store.op))]
+                hint = 'use "bram" or "lutram", or make it an `hcl.const_tensor`'
+                raise draft.refuse(tensor.name, "a rom cannot be written", hint, notes)
+    has_contents = tensor.kind is BufferKind.CONSTANT or (
+        tensor.kind is BufferKind.STATE and np.ascontiguousarray(tensor.data).view(np.uint8).any()
+    )
+    if kind == "uram" and has_contents:
+        raise draft.refuse(
+            tensor.name,
+            "it has initial contents, which the uram of UltraScale+ devices cannot take",
+            'use "bram" or "lutram"',
+            [Note(f"`{tensor.name}` is made here", tensor.line)],
+        )

@@ -1,0 +1,233 @@
+import random
+
+import numpy as np
+import pytest
+
+import hcl
+from hcl.dialect import views
+from hcl.passes.analysis.bounds import unproved_dimensions
+from hcl.passes.analysis.nest import Nest
+from tests.passes.schedule.programs import assert_gives, loops, refused, results, scheduled
+
+
+def stencil(shape, taps, stride=1, dilation=1, pad=0, flip=False):
+    """A weighted 2-D stencil of one image, and the same in NumPy."""
+    span = dilation * (taps - 1)
+    out = tuple((n + 2 * pad - span - 1) // stride + 1 for n in shape)
+    weights = np.arange(1, taps * taps + 1).reshape(taps, taps)
+
+    def at(i, r):
+        return stride * i + (span - dilation * r if flip else dilation * r)
+
+    def tensor(A, name="S"):
+        r, c = hcl.reduce_axis(0, taps, "r"), hcl.reduce_axis(0, taps, "c")
+        W = hcl.const_tensor(weights)
+
+        def pixel(y, x):
+            inside = hcl.and_(y >= 0, y < shape[0], x >= 0, x < shape[1])
+            return hcl.select(inside, A[y, x], 0) if pad else A[y, x]
+
+        def element(y, x):
+            return hcl.sum(pixel(at(y, r) - pad, at(x, c) - pad) * W[r, c], [r, c])
+
+        return hcl.compute(out, element, name)
+
+    def model(a):
+        a, (y, x) = np.pad(a, pad), np.indices(out)
+        return sum(w * a[at(y, r), at(x, c)] for (r, c), w in np.ndenumerate(weights))
+
+    return tensor, model
+
+
+def reuse_both(s, tensor="A", stage="S"):
+    y, x = s[stage].axis[:2]
+    lines = s.reuse_at(tensor, s[stage], y)
+    return lines, s.reuse_at(lines, s[stage], x)
+
+
+def assert_in_bounds(s):
+    assert not any(map(unproved_dimensions, Nest.of(s.module.top.op).accesses))
+
+
+@pytest.mark.parametrize(
+    "options", [{}, {"pad": 1}, {"stride": 2}, {"stride": 2, "pad": 1}, {"dilation": 2}]
+)
+def test_a_stencil_becomes_one_perfect_nest_that_reads_each_pixel_once_in_order(options):
+    kernel, model = stencil((10, 12), 3, **options)
+    s, (a,) = scheduled(kernel, (10, 12))
+    lines, window = reuse_both(s)
+    span = 2 * options.get("dilation", 1) + 1
+    assert (lines.name, lines.shape) == ("S_reuse_0", (span, 12))
+    assert (window.name, window.shape) == ("S_reuse_1", (span, span))
+    (read,) = [r for r in Nest.of(s.module.top.op).reads() if r.buffer.name == "A"]
+    y, x = read.loops
+    assert views.operations(views.Loop(y.op).body) == [x.op]
+    assert read.indices == (y.index, x.index)
+    assert [read.scope.extremes(each).high for each in read.indices] == [9, 11]
+    assert_gives(s, [a], model(a))
+    assert_in_bounds(s)
+
+
+@pytest.mark.parametrize("seed", range(30))
+def test_random_stencils_keep_their_values_under_reuse_and_loop_primitives(seed):
+    rng = random.Random(seed)
+    shape, taps = (rng.randint(9, 13), rng.randint(9, 13)), rng.randint(3, 4)
+    options = rng.randint(1, 2), rng.randint(1, 2), rng.randint(0, 4), rng.random() < 0.3
+    kernel, model = stencil(shape, taps, *options)
+    s, (a,) = scheduled(kernel, shape)
+    y, x, r, _ = s["S"].axis
+    if seed % 5 == 1:
+        xo, x = s["S"].split(x, 4)
+        s["S"].reorder(xo, y, x)
+    elif seed % 5 == 2:
+        _, y = s["S"].split(y, 3)
+    elif seed % 5 == 3:
+        s["S"].reorder(r, x)
+    elif seed % 5 == 4:
+        s["S"].reorder(x, y)
+        x, y = y, x
+    source = "A"
+    for axis in rng.choice([[y], [x], [y, x], [y, x]]):
+        source = s.reuse_at(source, "S", axis)
+    s["S"].split(x, 2)
+    assert_gives(s, [a], model(a))
+    assert_in_bounds(s)
+
+
+@pytest.mark.parametrize("order", ["A B a b", "A a B b", "B A a b", "B b A a"])
+@pytest.mark.parametrize("strides", [(1, 1), (2, 1), (2, 3)])
+def test_two_inputs_with_different_windows_share_the_loops(order, strides):
+    p, q = strides
+
+    def value(A, B, y, x):
+        return A[p * y, p * x] - A[p * y + 2, p * x + 2] + B[q * y, q * x + 4] * B[q * y + 4, q * x]
+
+    def kernel(A, B):
+        return hcl.compute((4, 5), lambda y, x: value(A, B, y, x), "S")
+
+    s, data = scheduled(kernel, (3 * p + 3, 4 * p + 3), (3 * q + 5, 4 * q + 5))
+    lines = {}
+    for name in order.split():
+        if name.isupper():
+            lines[name] = s.reuse_at(name, "S", "y")
+        else:
+            s.reuse_at(lines[name.upper()], "S", "x")
+    assert_gives(s, data, value(*data, *np.indices((4, 5))))
+    assert_in_bounds(s)
+
+
+def test_three_levels_give_planes_lines_and_a_cube():
+    def value(A, z, y, x):
+        return A[z, y, x] + 2 * A[z + 1, y + 1, x + 1] + 3 * A[z + 2, y + 2, x + 2]
+
+    def kernel(A):
+        return hcl.compute((3, 4, 5), lambda z, y, x: value(A, z, y, x), "S")
+
+    s, (a,) = scheduled(kernel, (5, 6, 7))
+    source = "A"
+    for axis, shape in zip("zyx", [(3, 6, 7), (3, 3, 7), (3, 3, 3)], strict=True):
+        source = s.reuse_at(source, "S", axis)
+        assert source.shape == shape
+    assert_gives(s, [a], value(a, *np.indices((3, 4, 5))))
+
+
+def test_each_stage_of_a_chain_reuses_its_input_and_the_cpp_agrees():
+    first, one = stencil((8, 9), 3, pad=1)
+    second, two = stencil((8, 9), 3, stride=2)
+    s, (a,) = scheduled(lambda A: second(first(A, "T")), (8, 9))
+    s["S"].outline()
+    reuse_both(s, "A", "T")
+    reuse_both(s, "T", "S")
+    assert_gives(s, [a], two(one(a)))
+    np.testing.assert_array_equal(hcl.build(s, target="csim")(a).asnumpy(), two(one(a)))
+
+
+def test_reuse_follows_compute_at():
+    first, one = stencil((8, 9), 3)
+    second, two = stencil((6, 7), 3)
+    s, (a,) = scheduled(lambda A: second(first(A, "T")), (8, 9))
+    s["T"].compute_at(s["S"], s["S"].axis[0])
+    s.reuse_at("T", "S", s["S"].axis[1])
+    s.reuse_at("A", "S", s["S"].axis[0])
+    assert_gives(s, [a], two(one(a)))
+
+
+@pytest.mark.parametrize("name", ["P", "f.P", "A"])
+def test_a_function_reuses_its_own_parameter(name):
+    def kernel(A, B):
+        @hcl.def_([(8,), (6,)])
+        def f(P, Q):
+            hcl.update(Q, lambda x: P[7 - x] - 2 * P[5 - x], "U")
+
+        f(A, B)
+
+    s, (a, b) = scheduled(kernel, (8,), (6,))
+    assert s.reuse_at(name, "U", "x").shape == (3,)
+    assert_gives(s, [a, b], a[:1:-1] - 2 * a[5::-1])
+
+
+def test_a_counter_that_is_used_as_a_value_is_shifted_too():
+    def kernel(A):
+        def element(x, c):
+            return hcl.select(c == 0, A[x, c] + A[x + 1, c], A[x, c] * A[x + 1, c])
+
+        return hcl.compute((3, 2), element, "S")
+
+    s, _ = scheduled(kernel, (4, 2))
+    s.reuse_at("A", "S", "x")
+    assert_gives(s, [[[1, 2], [3, 4], [5, 6], [7, 8]]], [[4, 8], [8, 24], [12, 48]])
+
+
+def test_loops_whose_bounds_vary_are_lengthened_too():
+    def kernel(A, B):
+        with hcl.for_(0, 6, tag="S", name="i") as i, hcl.for_(i + 1, 7, name="j") as j:
+            B[i, j] = A[j - 1] - 3 * A[j + 1]
+
+    s, data = scheduled(kernel, (8,), (6, 7))
+    expected = results(s, data)[-1]
+    s.reuse_at("A", "S", "j")
+    assert_gives(s, data, expected)
+
+
+def test_an_update_in_place_is_accepted_if_it_reads_only_ahead():
+    def kernel(A):
+        with hcl.for_(0, 6, tag="S", name="i") as i:
+            A[i] += A[i + 1] + A[i + 2]
+
+    s, (a,) = scheduled(kernel, (8,))
+    s.reuse_at("A", "S", "i")
+    assert loops(s)["i"] == 8
+    assert_gives(s, [a], [*(a[:6] + a[1:7] + a[2:]), *a[6:]])
+
+
+def test_a_write_between_the_feed_and_a_read_is_refused():
+    def backward(A):
+        with hcl.for_(0, 3, tag="S", name="i") as i:
+            A[2 - i] += A[3 - i]
+
+    def scatter(A):
+        with hcl.for_(0, 3, tag="S", name="i") as i, hcl.for_(0, 2) as k:
+            A[i + k] += 1
+
+    for kernel in (backward, scatter):
+        s, _ = scheduled(kernel, (4,))
+        with refused(s, r"(?s)i = 0.*writes `A\[.\]`.*i = 1.*reads `A\[.\]`"):
+            s.reuse_at("A", "S", "i")
+
+
+@pytest.mark.parametrize(
+    "element", [lambda A, x: A[x], lambda A, x: A[2 * x] + A[2 * x + 1], lambda A, x: A[0]]
+)
+def test_a_loop_with_nothing_to_reuse_is_refused(element):
+    s, _ = scheduled(lambda A: hcl.compute((4,), lambda x: element(A, x), "S"), (8,))
+    with refused(s, "nothing to reuse"):
+        s.reuse_at("A", "S", "x")
+    with pytest.raises(hcl.DTypeError):
+        s.reuse_at("A", "S", 0)
+
+
+def test_a_read_out_of_bounds_is_still_reported():
+    s, data = scheduled(lambda A: hcl.compute((8,), lambda x: A[x] + A[x + 1], "S"), (8,))
+    s.reuse_at("A", "S", "x")
+    with pytest.raises(hcl.HCLError, match="out of bounds"):
+        results(s, data)
