@@ -1,4 +1,4 @@
-"""What a loop primitive costs, in a design of one convolution and in one of a hundred."""
+"""What a primitive costs, in a design of one convolution and in one of a hundred."""
 
 import time
 
@@ -13,7 +13,17 @@ PRIMITIVES = {
     "fuse": lambda stage: stage.fuse(2, 3, 4),
     "pipeline": lambda stage: stage.pipeline(3),
     "parallel": lambda stage: stage.parallel(0),
+    "reuse_at": lambda stage: stage.schedule.reuse_at(source_of(stage), stage, stage.axis[2]),
+    "buffer_at": lambda stage: stage.schedule.buffer_at(stage.name, stage, stage.axis[2]),
+    "partition": lambda stage: stage.schedule.partition(stage.name, dim=2),
+    "store_in": lambda stage: stage.schedule.store_in(stage.name, "bram"),
+    "reform": lambda stage: stage.schedule.reform(stage.name, "nhwc"),
 }
+
+
+def source_of(stage):
+    number = int(stage.name.removeprefix("layer"))
+    return f"layer{number - 1}" if number else "image"
 
 
 def layers(count):
@@ -35,7 +45,8 @@ def layers(count):
         return image
 
     shapes = (4, 6, 2 * count + 8, 2 * count + 8), (6, 6, 3, 3)
-    return hcl.create_schedule([hcl.placeholder(shape, dtype=FIXED) for shape in shapes], kernel)
+    pairs = zip(shapes, ("image", "weights"), strict=True)
+    return hcl.create_schedule([hcl.placeholder(*pair, FIXED) for pair in pairs], kernel)
 
 
 def primitive_times(stages, rounds):

@@ -12,6 +12,7 @@ from hcl.dialect.builder import Builder
 from hcl.dialect.directives import Banking
 from hcl.dialect.encoding import encode_data, encode_type
 from hcl.dialect.errors import Note
+from hcl.dialect.extents import EXTENTS, Profile
 from hcl.dialect.limits import MAX_RANK
 from hcl.dialect.types import BufferType
 from hcl.dialect.views import Access, Buffer, BufferKind
@@ -71,6 +72,9 @@ def _with_aliases(draft: Draft, tensors: Sequence[Buffer]) -> list[Buffer]:
                     f"to change both, pass the list [{tensor.name}, {each.name}]",
                     [Note(f"`{each.name}` is made here", each.line)],
                 )
+            if views.attribute(each.value, EXTENTS) or Profile.on(each.value):
+                reason = f"the caller's sizes or bounds are tied to the shape of `{each.name}`"
+                raise draft.refuse(tensor.name, reason, "declare it in the shape that you want")
             found[each] = None
     return list(found)
 

@@ -214,3 +214,21 @@ def test_replace_removes_a_copy_unless_its_source_changes():
     s, _ = scheduled(lambda A: kernel(A, changes=True), (4, 6))
     with refused(s, "destroy the contents"):
         s.replace("T", "A")
+
+
+def test_buffers_serve_every_size_of_a_dynamic_shape_and_reshape_refuses_it():
+    hcl.init(hcl.Int(32))
+    h, w = hcl.Dim("h", min=3, max=8), hcl.Dim("w", min=3, max=9)
+
+    def kernel(A):
+        return hcl.compute((h - 2, w - 2), lambda y, x: A[y, x] - 2 * A[y + 2, x + 2], "S")
+
+    s = hcl.create_schedule([hcl.placeholder((h, w), "A")], kernel)
+    with refused(s, "tied to the shape"):
+        s.reshape("A", (72,))
+    s.buffer_at("S", "S", "y")
+    s.reuse_at(s.reuse_at("A", "S", "y"), "S", "x")
+    f = hcl.build(s)
+    for shape in (3, 3), (5, 7), (8, 9):
+        a = np.random.default_rng(0).integers(-9, 10, shape)
+        np.testing.assert_array_equal(f(a).asnumpy(), a[:-2, :-2] - 2 * a[2:, 2:])

@@ -20,6 +20,12 @@ MOVES = {
     "outline group": lambda c: c.s.outline([c.neighbour(), c.stage]),
     "outline unify": lambda c: c.s.outline(*c.alike(), unify=True),
     "reuse_at": lambda c: c.s.reuse_at(c.used("hcl.load"), c.stage, c.loop()),
+    "buffer_at": lambda c: c.s.buffer_at(c.used("hcl.store"), c.stage, c.loop()),
+    "partition": lambda c: c.s.partition(c.tensor(), c.one(0, 1, 2), c.one(0, 1, 2), c.factor()),
+    "store_in": lambda c: c.s.store_in(c.tensor(), c.one("bram", "uram", "rom", "registers")),
+    "reshape": lambda c: c.s.reshape(*c.reshaped()),
+    "reform": lambda c: c.s.reform(c.tensor(), "nhwc"),
+    "replace": lambda c: c.s.replace(c.tensor(), c.used("hcl.load", "hcl.store")),
 }
 FAVOURED = {
     "compute_at": 6,

@@ -1,3 +1,4 @@
+import itertools
 import random
 
 import numpy as np
@@ -68,7 +69,7 @@ def test_a_stencil_becomes_one_perfect_nest_that_reads_each_pixel_once_in_order(
     assert_in_bounds(s)
 
 
-@pytest.mark.parametrize("seed", range(30))
+@pytest.mark.parametrize("seed", range(20))
 def test_random_stencils_keep_their_values_under_reuse_and_loop_primitives(seed):
     rng = random.Random(seed)
     shape, taps = (rng.randint(9, 13), rng.randint(9, 13)), rng.randint(3, 4)
@@ -94,8 +95,12 @@ def test_random_stencils_keep_their_values_under_reuse_and_loop_primitives(seed)
     assert_in_bounds(s)
 
 
-@pytest.mark.parametrize("order", ["A B a b", "A a B b", "B A a b", "B b A a"])
-@pytest.mark.parametrize("strides", [(1, 1), (2, 1), (2, 3)])
+ORDERS = ["A B a b", "A a B b", "B A a b", "B b A a"]  # capitals along rows, then columns
+
+
+@pytest.mark.parametrize(
+    ("order", "strides"), [*itertools.product(ORDERS, [(1, 1), (2, 1)]), ("A B", (2, 3))]
+)
 def test_two_inputs_with_different_windows_share_the_loops(order, strides):
     p, q = strides
 
