@@ -10,20 +10,20 @@ import itertools
 import math
 import numbers
 import operator
-from collections.abc import Callable, Iterable, Mapping
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, NoReturn, TypeAlias
 
-from mlir import ir
-
-from hcl.dialect import views
-from hcl.dialect.affine import Affine
+from hcl.dialect import ops, views
+from hcl.dialect.affine import Affine, variables_of
+from hcl.dialect.builder import Builder
 from hcl.dialect.directives import Directive
 from hcl.dialect.encoding import Value, decode_map, encode_map
 from hcl.dialect.errors import APIError
 from hcl.dialect.interval import Interval
 from hcl.dialect.limits import MAX_ELEMENTS
+from hcl.dialect.types import INDEX
 
 EXTENTS = "hcl.extents"  # on a buffer parameter whose shape is dynamic
 
@@ -265,6 +265,38 @@ def shape_of(buffer: views.Buffer) -> Shape:
     return tuple(map(size_of, decode_map(recorded["map"], operands)))
 
 
-def profile_of(variable: object) -> Profile | None:
-    """The profile of a variable of an affine expression, if it is a size."""
-    return Profile.on(variable) if isinstance(variable, ir.Value) else None
+def read(builder: Builder, size: Profile, ports: Sequence[Value]) -> Value:
+    """A size as an `index`, from whichever of the parameters `ports` holds it."""
+    whole = size if size.element is None else replace(size, element=())
+    port = next(each for each in ports if Profile.on(each) == whole)
+    value = builder.cast(builder.load(port, size.element or ()), INDEX)
+    describe(value, size)
+    return value
+
+
+def describe(value: Value, size: Profile) -> None:
+    name = "_".join(map(str, (size.name, *(size.element or ()))))
+    views.set_attributes(value, {views.NAME: name})
+    size.put_on(value)
+
+
+def affine(size: Size, known: Mapping[Profile, Value]) -> Affine:
+    """`size` over the `index` values that were read."""
+    if not isinstance(size, Extent):
+        return Affine(size)
+    return size.form.map(lambda profile: Affine.variable(known[profile]))
+
+
+def is_read(op: views.Operation) -> bool:
+    """Whether `op` is a step of `read`, which gives the same wherever it stands."""
+    if op.name == ops.LOAD.name:
+        return len(op.operands) == 1 and Profile.on(op.operands[0]) is not None
+    return op.name == ops.CAST.name and Profile.key in op.attributes
+
+
+def is_sized(op: views.Operation) -> bool:
+    """Whether `op` is a loop whose bounds depend on sizes alone."""
+    if op.name not in views.FOR_OPS:
+        return False
+    loop = views.Loop(op)
+    return all(map(Profile.on, variables_of(loop.lower + loop.upper)))

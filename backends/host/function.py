@@ -12,12 +12,13 @@ from typing import Any
 import numpy as np
 
 from hcl.backends.host import memory, sizes
-from hcl.backends.host.array import Array
+from hcl.backends.host.array import Array, host_type
 from hcl.backends.host.binding import Binding, Parameter
 from hcl.dialect.errors import APIError, BoundsError
 from hcl.dialect.extents import Profile
 from hcl.dialect.signature import Argument, as_called
 from hcl.dialect.storage import Data
+from hcl.dialect.views import Direction
 
 _MOST_REMEMBERED = 64  # combinations of sizes
 
@@ -62,7 +63,7 @@ class BuiltFunction(ABC):
         The results are one `Array`, or a tuple if there are several.
         """
         if self._is_dynamic:
-            return self._call_dynamic(arguments)
+            return self._sized_for(self._by_position(arguments)).trimmed(arguments)
         if len(arguments) == len(self._layouts):
             self._call(arguments)
             return None
@@ -76,30 +77,60 @@ class BuiltFunction(ABC):
         self._call(complete)
         return results[0] if len(results) == 1 else tuple(results)
 
-    def _call_dynamic(self, arguments: Sequence[object]) -> Any:
-        """Find the sizes, and call the static function that this one is for them."""
+    def as_ports(self, arguments: Sequence[object]) -> list[Array]:
+        """A new array for each port, at its capacity, that holds what a call would pass it."""
+        given = self._by_position(arguments)
+        sized = self._sized_for(given)
+        arrays = [Array.zeros(port.shape, host_type(port.dtype)) for port in self.ports]
+        for at, value in given.items():
+            if self._parameters[at].read:
+                parameter = Parameter(replace(sized.ports[at], direction=Direction.IN))
+                arrays[at].storage[sizes.corner(parameter.shape)] = parameter.bind(value).buffer
+        for array, size in zip(arrays[len(sized.ports) :], sized.dims, strict=True):
+            array.storage[...] = size
+        return arrays
+
+    def run_ports(self, arrays: Sequence[Array]) -> None:
+        """Run the kernel on arrays like those of `as_ports`, whose sizes are within their bounds.
+
+        Past its current extents, a result is left as zeros.
+        """
+        self._run([each.storage for each in arrays])
+        found: dict[Profile, int] = {}
+        for port, array in zip(self.ports, arrays, strict=True):
+            if port.profile:
+                found |= sizes.elements_of(port.profile, array.asnumpy())
+        for port, argument, array in zip(self.ports, self.signature, arrays, strict=False):
+            if port.extents and port.direction is Direction.OUT:
+                for axis, end in enumerate(sizes.fixed(argument, found).shape):
+                    np.moveaxis(array.storage, axis, 0)[end:] = 0
+
+    def _by_position(self, arguments: Sequence[object]) -> dict[int, object]:
         positions = list(range(len(self.signature)))
         if len(arguments) != len(positions):
             positions = [at for at in positions if at not in self._results]
             if len(arguments) != len(positions):
                 raise self._wrong_count(len(arguments))
+        return dict(zip(positions, arguments, strict=True))
+
+    def _sized_for(self, given: Mapping[int, object]) -> _Sized:
+        """The static function that this one is, at the sizes that some arguments show."""
         shapes, elements = [], {}
-        for at, value in zip(positions, arguments, strict=True):
+        for at, value in given.items():
             port = self.ports[at]
             if port.extents:
                 shapes.append((self.signature[at], sizes.shape_of(value, port)))
             if port.profile:
                 seen = sizes.checked_elements(value, self._parameters[at], port.profile)
-                for index, element in np.ndenumerate(seen):
-                    elements[replace(port.profile, element=index)] = int(element)
+                elements.update(sizes.elements_of(port.profile, seen))
         found = sizes.solve(shapes, elements, [port.dim for port in self.ports if port.dim])
         # The order in which sizes are found depends on which arguments were given.
-        key = len(positions), *found.values()
+        key = len(given), *found.values()
         if (sized := self._sized.get(key)) is None:
             if len(self._sized) >= _MOST_REMEMBERED:
                 self._sized.clear()
             sized = self._sized[key] = _Sized(self, found)
-        return sized.trimmed(arguments)
+        return sized
 
     def _call(self, arguments: Sequence[Any]) -> None:
         # Distinct hcl arrays never overlap, so those of the right layout need no other check.
@@ -158,9 +189,7 @@ class _Sized(BuiltFunction):
         self._lengths = [port.length for port in whole.ports if port.length]
         lengths = [replace(port, length=None) for port in whole.ports if port.length]
         super().__init__((*(sizes.fixed(each, found) for each in whole.signature), *lengths))
-        self._dims = [
-            Array(found[port.dim], port.dtype).storage for port in whole.ports if port.dim
-        ]
+        self.dims = [Array(found[port.dim], port.dtype).storage for port in whole.ports if port.dim]
         self._padded = [
             at
             for at, (own, port) in enumerate(zip(self.ports, whole.ports, strict=False))
@@ -172,10 +201,10 @@ class _Sized(BuiltFunction):
         self._whole.reset()
 
     def _run(self, buffers: Sequence[Data]) -> None:
-        full, corners = [*buffers, *self._dims], {}
+        full, corners = [*buffers, *self.dims], {}
         for at in self._padded:
             full[at] = memory.allocate(self._whole.ports[at].shape, self._parameters[at].dtype)
-            corners[at] = full[at][tuple(map(slice, self.ports[at].shape))]
+            corners[at] = full[at][sizes.corner(self.ports[at].shape)]
             corners[at][...] = buffers[at]
         self._whole._run(full)
         for at, corner in corners.items():

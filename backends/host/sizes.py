@@ -36,6 +36,18 @@ def checked_elements(value: object, parameter: Parameter, bounds: Profile) -> An
     return seen
 
 
+def elements_of(profile: Profile, values: Any) -> dict[Profile, int]:
+    """The sizes that the port of a `Dim`, or a bounded argument, holds."""
+    if profile.element is None:
+        return {profile: int(values)}
+    return {replace(profile, element=at): int(each) for at, each in np.ndenumerate(values)}
+
+
+def corner(shape: tuple[int, ...]) -> tuple[Any, ...]:
+    """Selects the part of a capacity that is in use."""
+    return (*map(slice, shape), ...)
+
+
 def solve(
     given: Sequence[tuple[Argument, tuple[int, ...]]],
     elements: Mapping[Profile, int],

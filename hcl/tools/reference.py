@@ -44,7 +44,7 @@ def observe(function: BuiltFunction, arguments: Sequence[Array]) -> Outcome:
     fault = None
     with contextlib.redirect_stdout(io.StringIO()) as printed:
         try:
-            function(*copies)
+            function.run_ports(copies)
         except (AssertError, BoundsError, SimulationError) as error:
             fault = error.with_traceback(None)
             function.reset()
@@ -105,6 +105,6 @@ class Reference:
         return [
             Array.zeros(each.shape, host_type(each.dtype))
             if each.direction is Direction.OUT
-            else sampler(each, rng)
+            else (samples.bounded if each.profile else sampler)(each, rng)
             for each in self.signature
         ]

@@ -49,6 +49,14 @@ def edges(which: slice, argument: Argument, rng: np.random.Generator) -> Array:
     return Array.from_storage(np.asarray(chosen), dtype)
 
 
+def bounded(argument: Argument, rng: np.random.Generator) -> Array:
+    """For a size: its least value, its greatest, or any between them."""
+    assert argument.bounds is not None
+    low, high = argument.bounds
+    choices = [low, high, *rng.integers(low, high, 2, endpoint=True)]
+    return Array(rng.choice(choices, argument.shape), argument.dtype)
+
+
 def _raw_values(dtype: Type) -> Interval:
     return Interval.of(ir_type(dtype), dtype.overflow)
 

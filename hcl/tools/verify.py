@@ -12,7 +12,6 @@ from typing import Any
 import numpy as np
 
 from hcl.backends.host.array import Array
-from hcl.backends.host.binding import Parameter
 from hcl.backends.host.function import BuiltFunction
 from hcl.compiler import build
 from hcl.dialect.errors import APIError, AssertError
@@ -76,7 +75,7 @@ def verify(
     reference = Reference(build_module(schedule.trace, schedule.retyped))
     comparison = Comparison(reference.signature, schedule.module, function, float(tolerance))
     if inputs:
-        outcomes = reference.given(comparison.as_declared(_converted(function.signature, inputs)))
+        outcomes = reference.given(comparison.as_declared(_converted(function, inputs)))
     else:  # at the edges of a type, a sum in another order may be anything at all
         outcomes = reference.sampled(seed, extreme=not schedule.reassociated)
     verdict = comparison.of(outcomes)
@@ -87,22 +86,14 @@ def verify(
     return verdict
 
 
-def _converted(signature: Sequence[Argument], values: Sequence[object]) -> list[Array]:
-    """An array for every argument, from the user's values for the inputs or for them all."""
+def _converted(function: BuiltFunction, values: Sequence[object]) -> list[Array]:
+    """An array for every port, from the user's values for the inputs or for them all."""
+    signature = function.signature
     inputs = [each for each in signature if each.direction is not Direction.OUT]
     if len(values) not in (len(inputs), len(signature)):
         names = ", ".join(each.name for each in inputs)
         raise APIError(f"`verify` was given {len(values)} inputs, and the kernel takes ({names})")
-    given = dict(zip(inputs if len(values) == len(inputs) else signature, values, strict=True))
-    arrays = []
-    for argument in signature:
-        parameter = Parameter(replace(argument, direction=Direction.IN))
-        arrays.append(
-            Array.from_storage(parameter.bind(given[argument]).buffer, parameter.dtype)
-            if argument in inputs
-            else Array.zeros(parameter.shape, parameter.dtype)
-        )
-    return arrays
+    return function.as_ports(values)
 
 
 @dataclass(frozen=True)

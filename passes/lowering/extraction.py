@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import TypeAlias
 
-from hcl.dialect import ops, rewrite, views
+from hcl.dialect import extents, ops, rewrite, views
 from hcl.dialect.builder import Attributes, Builder
 from hcl.dialect.encoding import Value, decode_type
 from hcl.dialect.extents import Profile
@@ -20,16 +20,21 @@ _Use: TypeAlias = tuple[Operation, int]  # and the operand's position
 
 
 def extract_function(
-    statements: Sequence[Operation], name: str, *, adopt: bool = True
+    statements: Sequence[Operation], name: str, *, adopt: bool = True, own_sizes: bool = False
 ) -> tuple[Function, Operation]:
     """Move `statements` into a new function, and give it and the call that takes their place.
 
     They must follow each other in one block, define nothing that is used after them, and leave
     no loop around them. The parameters are the buffers that they only read, those that they write,
     and then numbers. With `adopt`, the locals and constants that only they use move along.
+    With `own_sizes`, it reads dynamic extents from their ports, rather than taking them as numbers.
     """
+
+    def is_recomputed(source: Operation) -> bool:
+        return source.name in _RECOMPUTED or (own_sizes and extents.is_read(source))
+
     moved = list(statements)
-    while recomputed := [v for v in _outer_uses(moved) if views.owner(v).name in _RECOMPUTED]:
+    while recomputed := [v for v in _outer_uses(moved) if is_recomputed(views.owner(v))]:
         uses = _outer_uses(moved)
         for value in recomputed:
             moved.insert(0, views.owner(value).clone(ip=Builder.before(moved[0]).point).operation)

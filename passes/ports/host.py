@@ -3,13 +3,16 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from contextlib import ExitStack
 
-from hcl.dialect import rewrite, views
+from hcl.dialect import extents, rewrite, views
 from hcl.dialect.builder import Builder
 from hcl.dialect.encoding import Value
 from hcl.dialect.module import TOP, Module
 from hcl.dialect.names import NameTable
+from hcl.dialect.ops import Predicate
 from hcl.dialect.types import StreamType
+from hcl.dialect.views import Buffer, Direction, Function
 from hcl.passes.ports import words
 from hcl.passes.ports.functions import remove_unreached, rename
 from hcl.passes.ports.layout import Port
@@ -46,9 +49,29 @@ def link(parts: Parts, kernel: Module, ports: Sequence[Port]) -> tuple[Module, s
             with builder.inside(views.blocks(builder.stage(f"receive_{port.name}"))[0]):
                 words.unpack_all(builder, port, wire, tensor)
     rewrite.erase(call)
+    for parameter in program.top.parameters:
+        _clear_past_extents(program.top, Buffer(parameter))
     remove_unreached(program)
     program.verify(after="linking the host and the kernel")
     return program, names[TOP]
+
+
+def _clear_past_extents(top: Function, buffer: Buffer) -> None:
+    """A port carries a result's whole capacity, of which the kernel sets only the current part."""
+    shape = extents.shape_of(buffer)
+    if buffer.direction is not Direction.OUT or not (sizes := extents.profiles_in(shape)):
+        return
+    builder = Builder.at_end(top.body)
+    with ExitStack() as within:
+        within.enter_context(builder.inside(views.blocks(builder.stage(f"clear_{buffer.name}"))[0]))
+        known = {size: extents.read(builder, size, top.parameters) for size in sizes}
+        loops = (builder.looping(f"i{n}", 0, end) for n, end in enumerate(buffer.shape))
+        indices = list(map(within.enter_context, loops))
+        for index, size in zip(indices, shape, strict=True):
+            if isinstance(size, extents.Extent):
+                end = extents.affine(size, known)
+                with builder.when(builder.compare_indices(Predicate.GE, index, end)):
+                    builder.store(builder.constant(0, buffer.element), buffer.value, indices)
 
 
 def _wire(builder: Builder, port: Port, tensor: Value) -> Value:

@@ -12,6 +12,7 @@ from hcl.dialect.affine import Affine
 from hcl.dialect.builder import Builder
 from hcl.dialect.directives import Banking, Dataflow, Storage
 from hcl.dialect.encoding import AnyType, Value, encode_type
+from hcl.dialect.extents import EXTENTS, Profile
 from hcl.dialect.module import Module
 from hcl.dialect.ops import Predicate
 from hcl.dialect.types import BufferType, StreamType
@@ -104,6 +105,7 @@ def _access_words(module: Module, port: Port, route: Route, buffer: Buffer) -> N
         accesses = [Access(op) for op in views.users(wire) if op.name != views.CALL_OP]
         wire.set_type(encode_type(wire_type, module.context))
         views.set_attributes(wire, {views.DTYPE: None, Banking.key: None})
+        views.set_attributes(wire, {Profile.key: None, EXTENTS: None})  # these were of elements
         words.mark(port, wire)
         function.update_type()
         for access in accesses:

@@ -10,7 +10,7 @@ from __future__ import annotations
 from dataclasses import dataclass, field
 from enum import IntEnum
 
-from hcl.dialect import ops, rewrite, views
+from hcl.dialect import extents, ops, rewrite, views
 from hcl.dialect.directives import Dataflow, FreeRunning, Interface, Transfer
 from hcl.dialect.errors import Note, ScheduleError
 from hcl.dialect.module import Module
@@ -129,7 +129,7 @@ def _extract_kernel(host: Module, statements: list[_Statement]) -> Function:
         ordered = [op for each in statements if each.phase is phase for op in each.ops]
         for op in (own if phase is Phase.KERNEL else []) + ordered:
             op.move_before(views.terminator(host.top.body))
-    kernel, call = extract_function([*own, *placed], free_name(host, "kernel"))
+    kernel, call = extract_function([*own, *placed], free_name(host, "kernel"), own_sizes=True)
     for argument, parameter in zip(call.operands, kernel.parameters, strict=True):
         if Buffer(argument) in unset and Buffer(parameter).direction is Direction.INOUT:
             views.set_attributes(parameter, {views.DIRECTION: Direction.OUT.value})
@@ -191,6 +191,7 @@ def _bound(statements: list[_Statement], buffer: Buffer, transfer: Transfer) -> 
 
 def _statements(module: Module) -> list[_Statement]:
     listed = [op for op in views.operations(module.top.body) if op.name not in _FREE]
+    listed = [op for op in listed if not extents.is_read(op)]
     numbers = {inner: n for n, op in enumerate(listed) for inner in views.walk(op)}
     statements: list[_Statement] = []
     reach = -1

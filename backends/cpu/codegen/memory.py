@@ -12,7 +12,7 @@ from functools import partial, reduce
 from hcl.backends.cpu.codegen.code import I64, POINTER, Form, Held, alignment, constant, vector
 from hcl.backends.cpu.codegen.context import Slot, slot
 from hcl.backends.cpu.codegen.layout import REGISTER_BYTES, STACK_BUFFER_BYTES, STACK_BYTES
-from hcl.backends.cpu.codegen.plan import may_overrun, needs_check
+from hcl.backends.cpu.codegen.plan import needs_check
 from hcl.backends.cpu.codegen.scope import Scope
 from hcl.dialect.affine import Affine, Variable
 from hcl.dialect.ops import Predicate
@@ -92,7 +92,7 @@ def _load_lanes(scope: Scope, access: Access, address: Held, step: int | None, f
     lanes, code = scope.lanes, scope.code
     assert lanes is not None
     is_private, count = access.buffer.value in lanes.private, lanes.count
-    is_safe = lanes.mask is None or not may_overrun(access, scope.plan.ranges)
+    is_safe = lanes.mask is None or scope.plan.can_speculate(access)
     if step == 1 and (is_private or (is_safe and lanes.used == count)):
         return code.load(address, form.across(count))
     if step not in (1, None) and abs(step) <= MAX_SHUFFLED_STRIDE and is_safe:

@@ -13,7 +13,7 @@ from hcl.dialect import storage, views
 from hcl.dialect.encoding import Value
 from hcl.dialect.interval import Interval
 from hcl.dialect.types import Float
-from hcl.dialect.views import Access, Buffer
+from hcl.dialect.views import Access, Buffer, BufferKind
 from hcl.passes.analysis.ranges import Ranges
 
 IN_BOUNDS = "hcl.cpu.in_bounds"
@@ -51,6 +51,14 @@ class Plan:
 
     def form(self, value: Value) -> Form:
         return self.forms.get(value) or Form.of(views.type_of(value))
+
+    def may_be_short(self, buffer: Buffer) -> bool:
+        """Whether the memory of `buffer` could end before its capacity does."""
+        return self.has_dynamic_shapes and buffer.kind is BufferKind.PARAMETER
+
+    def can_speculate(self, access: Access) -> bool:
+        """Whether `access` stays within its memory even where its guards do not hold."""
+        return not (self.may_be_short(access.buffer) or may_overrun(access, self.ranges))
 
     def element(self, buffer: Buffer) -> Form:
         """How the elements of a buffer lie in memory."""

@@ -28,7 +28,7 @@ from hcl.dialect import ops, views
 from hcl.dialect.affine import Affine, FloorDiv, Mod, variables_of
 from hcl.dialect.encoding import Value
 from hcl.dialect.ops import Failure, Predicate
-from hcl.dialect.views import Buffer, BufferKind, Operation
+from hcl.dialect.views import Buffer, Operation
 from hcl.passes.analysis.faults import Fault
 
 _MAX_OPTIMISED = 15_000  # instructions in one function: LLVM's time grows with their square
@@ -118,8 +118,8 @@ class Scope:
                 # `writable` lets LLVM store a value back unchanged, which another thread would see.
                 writable = "" if self.is_shared else "writable "
                 promises = f"noalias {writable}dereferenceable({size}) "
-                if self.plan.has_dynamic_shapes and Buffer(value).kind is BufferKind.PARAMETER:
-                    promises = "noalias "  # the caller's array may end before the capacity does
+                if self.plan.may_be_short(Buffer(value)):
+                    promises = "noalias "
             listed.append(f"{held.form} {promises}{held.text}")
         listed += map(str, extra)
         self.code.define(name, f"internal i32 @{name}({', '.join(listed)}) {attributes}")

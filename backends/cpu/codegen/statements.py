@@ -10,7 +10,7 @@ from mlir import ir
 from hcl.backends.cpu.codegen import memory, numbers, sharing, sites, transposing
 from hcl.backends.cpu.codegen.code import BIT, I64, POINTER, Form, Held, constant, vector
 from hcl.backends.cpu.codegen.context import CONTEXT, INTERRUPTED, POLL_WORK
-from hcl.backends.cpu.codegen.plan import LANES, ROLLED, THREADED, TRANSPOSES, may_overrun
+from hcl.backends.cpu.codegen.plan import LANES, ROLLED, THREADED, TRANSPOSES
 from hcl.backends.cpu.codegen.scope import Lanes, Scope
 from hcl.dialect import ops, views
 from hcl.dialect.module import TOP
@@ -189,7 +189,7 @@ def _is_cheap_and_harmless(scope: Scope, side: ir.Block) -> bool:
     return (
         len(within) <= _UNBRANCHED_OPS
         and not any(op.name in views.FOR_OPS for op in within)
-        and not any(may_overrun(access, scope.plan.ranges) for access in accesses)
+        and all(map(scope.plan.can_speculate, accesses))
     )
 
 

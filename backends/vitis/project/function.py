@@ -9,7 +9,6 @@ from typing import Any
 
 from hcl.backends import cpu
 from hcl.backends.host.array import Array, host_type
-from hcl.backends.host.binding import Parameter
 from hcl.backends.host.function import BuiltFunction
 from hcl.backends.vitis import csim, tools
 from hcl.backends.vitis.design import Design
@@ -89,12 +88,12 @@ class Project(BuiltFunction):
         return super().__call__(*arguments)
 
     def _run(self, buffers: Sequence[Data]) -> None:
-        pairs = list(zip(self.signature, buffers, strict=True))
+        pairs = list(zip(self.ports, buffers, strict=True))
         arrays = [Array.from_storage(data, host_type(each.dtype)) for each, data in pairs]
         if self._tool.steps:
             self._check_with_tools(arrays)
         else:
-            self._compiled(*arrays)
+            self._compiled.run_ports(arrays)
         for (argument, data), array in zip(pairs, arrays, strict=True):
             if argument.direction is not Direction.IN:
                 data[...] = array.storage
@@ -126,17 +125,7 @@ class Project(BuiltFunction):
         ):
             names = ", ".join(each.name for each in inputs)
             raise APIError(f"`vectors` is a list with one tuple ({names}) for each call")
-        calls = []
-        for example in examples:
-            given = {
-                each: Array.from_storage(Parameter(each).bind(value).buffer, host_type(each.dtype))
-                for each, value in zip(inputs, example, strict=True)
-            }
-            arrays = [
-                given[each] if each in given else Array.zeros(each.shape, host_type(each.dtype))
-                for each in self.signature
-            ]
-            calls.append(vectors.record(self._simulator, arrays))
+        calls = [vectors.record(self._simulator, self.as_ports(each)) for each in examples]
         self.reset()
         return calls
 

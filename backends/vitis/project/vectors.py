@@ -21,7 +21,7 @@ import numpy as np
 from hcl.backends import cpu
 from hcl.backends.host.array import Array, host_type
 from hcl.backends.host.function import BuiltFunction
-from hcl.dialect import ops, rewrite, storage, views
+from hcl.dialect import extents, ops, rewrite, storage, views
 from hcl.dialect.builder import Builder
 from hcl.dialect.errors import HCLError, PassWarning
 from hcl.dialect.module import Module
@@ -40,9 +40,9 @@ _COUNT = number(True, 64)
 
 def record(simulator: BuiltFunction, arrays: Sequence[Array]) -> str:
     """Run one call on `arrays`, and give its text."""
-    listed = list(enumerate(zip(simulator.signature, arrays, strict=True)))
+    listed = list(enumerate(zip(simulator.ports, arrays, strict=True)))
     text = [_section("in", n, a) for n, (each, a) in listed if each.direction is not Direction.OUT]
-    simulator(*arrays)
+    simulator.run_ports(arrays)
     text += [_section("out", n, a) for n, (each, a) in listed if each.direction is not Direction.IN]
     return "".join(["call\n", *text])
 
@@ -79,7 +79,7 @@ _RANGES = (None, (0, 8), (1, 4), (1, 2), (0, 1))
 def _replay(simulator: BuiltFunction, choices: Sequence[int]) -> list[str] | None:
     simulator.reset()
     try:
-        return [record(simulator, list(_inputs(simulator.signature, each))) for each in choices]
+        return [record(simulator, list(_inputs(simulator.ports, each))) for each in choices]
     except HCLError:
         return None
 
@@ -90,6 +90,8 @@ def _inputs(signature: Sequence[Argument], choice: int) -> Iterator[Array]:
         shape, dtype = argument.shape, host_type(argument.dtype)
         if argument.direction is Direction.OUT:
             yield Array.zeros(shape, dtype)
+        elif size := argument.profile:
+            yield Array(np.full(shape, (size.max, size.opt, size.min)[min(choice, 2)]), dtype)
         elif limits is not None:
             yield Array(random.integers(*limits, shape), dtype)
         elif isinstance(dtype, Float):
@@ -114,7 +116,8 @@ class _QuietAndFinite(Pass):
         for op in views.walk(module.op, ops.FAIL.name):
             views.set_attributes(op, {"kind": Failure.ERROR.value})
         for function in module.functions:
-            if loops := views.walk(function.op, views.WHILE_OP, "scf.for"):
+            found = views.walk(function.op, views.WHILE_OP, "scf.for")
+            if loops := [loop for loop in found if not extents.is_sized(loop)]:
                 builder = Builder.at_start(function.body)
                 trips = builder.alloc("trips", BufferType((), _COUNT))
                 builder.store(builder.constant(0, _COUNT), trips, [])

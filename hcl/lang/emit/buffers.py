@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from hcl.dialect import ops, storage, views
+from hcl.dialect import extents, ops, storage, views
 from hcl.dialect.affine import Affine
 from hcl.dialect.builder import Builder
 from hcl.dialect.encoding import Value
@@ -15,7 +15,6 @@ from hcl.dialect.errors import DSLError, HCLError, Note
 from hcl.dialect.extents import Shape, capacity
 from hcl.dialect.limits import MAX_BITS, MAX_FRACS
 from hcl.dialect.types import BufferType, Type, ir_type, spelling
-from hcl.lang.emit import sizes
 from hcl.lang.nodes import Item, Kind, Variable
 
 if TYPE_CHECKING:
@@ -114,7 +113,7 @@ class Buffers:
         with ExitStack() as loops:
             for extent in shape:
                 name = self._program.unique("loop", f"{target.name}_fill", own=False)
-                end = sizes.affine(extent, self._function.sizes)
+                end = extents.affine(extent, self._function.sizes)
                 indices.append(loops.enter_context(builder.looping(name, 0, end)))
             zero = source is None
             value = builder.constant(0, target.element) if zero else builder.load(source, indices)

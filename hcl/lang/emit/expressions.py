@@ -13,7 +13,7 @@ from contextlib import contextmanager
 from enum import Enum, auto
 from typing import TYPE_CHECKING, Any, TypeAlias, TypeVar
 
-from hcl.dialect import ops, storage, views
+from hcl.dialect import extents, ops, storage, views
 from hcl.dialect.affine import Affine
 from hcl.dialect.builder import Attributes
 from hcl.dialect.encoding import Value
@@ -34,7 +34,7 @@ from hcl.dialect.types import (
     rounding_into,
 )
 from hcl.lang import nodes, operators
-from hcl.lang.emit import facts, sizes, slices
+from hcl.lang.emit import facts, slices
 from hcl.lang.emit.facts import Analysis, Facts
 from hcl.lang.nodes import Apply, Node
 
@@ -183,7 +183,7 @@ class Expressions:
             case nodes.Symbol():
                 return self.function.parameters[node]
             case nodes.Size():
-                size = sizes.affine(node.extent, self.function.sizes)
+                size = extents.affine(node.extent, self.function.sizes)
                 return builder.cast(builder.index(size), known.held_in)
             case nodes.Load():
                 return self._load(node, node.variable, (yield from self.indices(node.operands)))

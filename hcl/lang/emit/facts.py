@@ -10,6 +10,7 @@ import math
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
+from hcl.dialect import extents
 from hcl.dialect.affine import Affine
 from hcl.dialect.encoding import Value
 from hcl.dialect.errors import DSLError, MLIRLimitationError, Note
@@ -20,7 +21,6 @@ from hcl.dialect.modes import Overflow, round_shift
 from hcl.dialect.ops import Predicate
 from hcl.dialect.types import Float, Index, Type, ir_type, is_integer, number, rounding_into
 from hcl.lang import nodes, operators
-from hcl.lang.emit import sizes
 from hcl.lang.emit.inference import Types
 from hcl.lang.nodes import Node
 from hcl.lang.sizes import element_read
@@ -136,12 +136,14 @@ class Analysis:
             case nodes.Symbol():
                 return self._symbol(node)
             case nodes.Size():
-                return Facts(dtype, node.extent.span, affine=sizes.affine(node.extent, self._sizes))
+                return Facts(
+                    dtype, node.extent.span, affine=extents.affine(node.extent, self._sizes)
+                )
             case nodes.Load() if size := element_read(node):
                 return Facts(dtype, size.span, affine=Affine.variable(self._sizes[size]))
             case nodes.Load():
-                extents = zip(operands, node.variable.shape, strict=True)
-                inside = all(_is_within(index, span_of(end).low - 1) for index, end in extents)
+                pairs = zip(operands, node.variable.shape, strict=True)
+                inside = all(_is_within(index, span_of(end).low - 1) for index, end in pairs)
                 stored, seen = self._types.tensor(node.variable)
                 unusual = isinstance(stored, Float) and not isinstance(seen, Float)
                 bounds = node.variable.bounds

@@ -109,7 +109,7 @@ class Program:
         for dim, value in zip(dims, top.parameters[len(types) :], strict=True):
             dim.put_on(value)
         start = Builder.at_end(top.body)
-        known = {each: sizes.read(start, each, top.parameters) for each in self._sizes}
+        known = {each: extents.read(start, each, top.parameters) for each in self._sizes}
         FunctionEmitter(self, top, {}, tensors, known).emit(trace.body)
 
     def callee(self, call: nodes.Call, caller: Types, before: views.Operation) -> Callee:
@@ -165,7 +165,7 @@ class Program:
         numbers, others = made.parameters[: len(symbol_types)], made.parameters[len(symbol_types) :]
         known, buffers = dict(zip(needed, others, strict=False)), others[len(needed) :]
         for size, value in known.items():
-            sizes.describe(value, size)
+            extents.describe(value, size)
         emitter = FunctionEmitter(
             self,
             made,

@@ -1,18 +1,17 @@
-"""Dynamic extents in the IR: the ports of `top`, and the checks of subscripts against them."""
+"""The dynamic extents that a kernel takes, and the checks of subscripts against them."""
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import replace
 
 from hcl.dialect import extents, views
-from hcl.dialect.affine import Affine
 from hcl.dialect.builder import Builder
 from hcl.dialect.encoding import Value
 from hcl.dialect.errors import APIError
 from hcl.dialect.extents import Extent, Profile
 from hcl.dialect.ops import Failure, Predicate
-from hcl.dialect.types import INDEX, Int
+from hcl.dialect.types import Int
 from hcl.dialect.views import Access
 from hcl.lang import sizes
 from hcl.lang.nodes import Variable
@@ -49,28 +48,6 @@ def of_kernel(trace: Trace) -> list[Profile]:
     return found
 
 
-def read(builder: Builder, size: Profile, ports: Sequence[Value]) -> Value:
-    """A size as an `index`, from whichever parameter of `top` holds it."""
-    whole = size if size.element is None else replace(size, element=())
-    port = next(each for each in ports if Profile.on(each) == whole)
-    value = builder.cast(builder.load(port, size.element or ()), INDEX)
-    describe(value, size)
-    return value
-
-
-def describe(value: Value, size: Profile) -> None:
-    views.set_attributes(
-        value, {views.NAME: "_".join(map(str, (size.name, *(size.element or ()))))}
-    )
-    size.put_on(value)
-
-
-def affine(size: extents.Size, known: Mapping[Profile, Value]) -> Affine:
-    if not isinstance(size, Extent):
-        return Affine(size)
-    return size.form.map(lambda profile: Affine.variable(known[profile]))
-
-
 def check(access: Access, variable: Variable, known: Mapping[Profile, Value]) -> None:
     """Stop the kernel before an access past a current extent, unless there can be none."""
     if not extents.profiles_in(variable.shape):
@@ -79,7 +56,7 @@ def check(access: Access, variable: Variable, known: Mapping[Profile, Value]) ->
     for axis, (index, size) in enumerate(zip(access.indices, variable.shape, strict=True)):
         if not isinstance(size, Extent):
             continue
-        end = affine(size, known)
+        end = extents.affine(size, known)
         is_counter = any(loop.index == index and end in loop.upper for loop in scope.loops)
         if is_counter or scope.implies(less(index, end)):
             continue
