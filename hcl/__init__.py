@@ -1,6 +1,6 @@
 """hcl: a Python language for FPGA accelerators. This module lists the public names."""
 
-from hcl import devices, dsl, intrin, ir, operation, platforms, report
+from hcl import devices, dsl, intrin, ir, op, operation, platforms, report
 from hcl.arrays import asarray, cast_np
 from hcl.backends.host.array import Array
 from hcl.compat.stage import Stage
@@ -192,6 +192,7 @@ __all__ = [
     "min",
     "mutate",
     "not_",
+    "op",
     "operation",
     "or_",
     "pack",
