@@ -19,7 +19,7 @@ from hcl.passes.analysis.conditions import (
     variables_in,
 )
 from hcl.passes.analysis.nest import Nest, Reference
-from hcl.passes.analysis.scope import Scope
+from hcl.passes.analysis.scope import Scope, profile_of
 
 
 def element_of(buffer: Buffer) -> list[Affine]:
@@ -44,7 +44,11 @@ def are_written(
 ) -> bool:
     """True only if `stores` write each element that is `wanted`, for any values of `fixed`."""
     written = any_of(*(touches(store) for store in stores if store.is_exact))
-    return solver.is_covered(wanted, written, [*variables_of(element_of(buffer)), *fixed])
+    sizes = {each: size for each in variables_in(written) if (size := profile_of(each))}
+    for variable, size in sizes.items():  # it must hold at each size, and not only at the greatest
+        index = Affine.variable(variable)
+        wanted = all_of(wanted, at_most(size.min, index), at_most(index, size.max))
+    return solver.is_covered(wanted, written, [*variables_of(element_of(buffer)), *fixed, *sizes])
 
 
 def overwrites(nest: Nest, buffer: Buffer) -> bool:

@@ -45,6 +45,13 @@ def is_data(variable: Variable) -> bool:
     return is_computed and Profile.key not in views.owner(variable).attributes
 
 
+def profile_of(variable: Variable) -> Profile | None:
+    """The bounds of `variable`, if it is a dynamic extent."""
+    while isinstance(variable, InCall):
+        variable = variable.variable
+    return Profile.on(variable) if isinstance(variable, ir.Value) else None
+
+
 def span_by_type(value: Value) -> Interval:
     """The values that an `index` can take, going by the type that it was cast from."""
     if profile := Profile.on(value):

@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 from typing import ClassVar
 
-from hcl.dialect import ops, views
+from hcl.dialect import extents, ops, views
 from hcl.dialect.builder import Builder
 from hcl.dialect.module import Module
 from hcl.dialect.names import NameTable
@@ -25,7 +25,8 @@ class LimitSteps(Pass):
 
     def apply(self, module: Module) -> None:
         for function in module.functions:
-            loops = views.walk(function.op, views.WHILE_OP, "scf.for")
+            found = views.walk(function.op, views.WHILE_OP, "scf.for")
+            loops = [loop for loop in found if not extents.is_sized(loop)]
             if not loops:
                 continue
             names = NameTable(map(views.name_of, views.walk(module.op, *views.BUFFER_OPS)))

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 
-from hcl.dialect import ops, rewrite, views
+from hcl.dialect import extents, ops, rewrite, views
 from hcl.dialect.builder import Builder
 from hcl.dialect.directives import Route
 from hcl.dialect.encoding import Value
@@ -169,7 +169,7 @@ class Region:
             Effect.READ,
         ):
             return False
-        if row is ops.LOAD:
+        if row is ops.LOAD and not extents.is_read(op):
             access = views.Access(op)
             is_scalar = not access.buffer.shape and access.buffer.kind is BufferKind.PARAMETER
             if not is_scalar or self._writes(self.root, access.buffer.value):
