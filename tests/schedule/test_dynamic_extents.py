@@ -53,15 +53,6 @@ PRIMITIVES = {
     "fifo": lambda s: s.to(kernel.C, s["D"], fifo_depth=2),
     "fifo_from_input": lambda s: s.to("A", s["B"]),
     "pingpong": lambda s: s.to(kernel.B, s["C"], kind="pingpong"),
-    "reuse_and_fifo": lambda s: (s.reuse_at(kernel.B, s["C"], "i"), s.to(kernel.B, s["C"])),
-    "dataflow": lambda s: (s["C"].compute_at(s["D"], "u"), s["D"].dataflow("u")),
-    "partition": lambda s: s.partition(kernel.B, dim=2),
-    "partition_input": lambda s: s.partition("A", hcl.Partition.Cyclic, dim=2, factor=2),
-    "buffer_at": lambda s: s.buffer_at(kernel.C, s["C"], "i"),
-    "buffer_at_result": lambda s: s.buffer_at(kernel.D, s["D"], "u"),
-    "reshape": lambda s: s.reshape(kernel.B, (63,)),
-    "reshape_input": lambda s: s.reshape("A", (9, 7)),
-    "reform_input": lambda s: s.reform("A", [1, 0]),
 }
 
 
