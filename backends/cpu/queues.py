@@ -5,6 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 from typing import ClassVar
 
+from hcl.backends.cpu.codegen.plan import IN_BOUNDS
 from hcl.dialect import ops, rewrite, views
 from hcl.dialect.affine import Affine
 from hcl.dialect.builder import Builder
@@ -13,6 +14,8 @@ from hcl.dialect.module import Module
 from hcl.dialect.ops import Failure, Predicate
 from hcl.dialect.types import INDEX, BufferType, number
 from hcl.dialect.views import Function, Operation, Stream
+from hcl.passes.analysis.scope import Scope
+from hcl.passes.analysis.sequences import numbering
 from hcl.passes.lowering.base import Pass
 
 _COUNT = number(True, 64)
@@ -40,8 +43,9 @@ class StreamsToBuffers(Pass):
                 queue = BufferType((room, word.lanes), word.element)
                 stream.set_type(encode_type(queue, module.context))
                 cursors[stream] = (_declare if stream in fifos else _add_parameter)(stream)
+        alone = {s for s in cursors if views.definition(s) is None and len(views.users(s)) == 1}
         for op in views.walk(module.op, ops.PUSH.name, ops.POP.name):
-            _transfer(op, cursors[op.operands[0]])
+            _transfer(op, cursors[op.operands[0]], op.operands[0] in alone)
         for call in views.walk(module.op, views.CALL_OP):
             _pass_cursors(module, call, cursors)
         for fifo in views.walk(module.op, ops.FIFO.name):
@@ -87,21 +91,36 @@ def _add_parameter(stream: Value) -> Value:
     return cursors
 
 
-def _transfer(op: Operation, cursors: Value) -> None:
+def _transfer(op: Operation, cursors: Value, is_alone: bool) -> None:
+    """Turn a push or a pop into stores or loads.
+
+    One that `is_alone` on a parameter, and whose runs can be numbered, claims all its words as its
+    function starts. Its loops then carry no cursor, and can be vectors.
+    """
     builder, (queue, *values) = Builder.before(op), op.operands
-    side = _PUSHED if op.name == ops.PUSH.name else _POPPED
-    count = builder.load(cursors, [side])
-    if side == _POPPED:
-        with builder.when(builder.compare(Predicate.GE, count, builder.load(cursors, [_PUSHED]))):
-            builder.print([f"the stream `{views.name_of(queue)}` is read empty"], Failure.ERROR)
-    position = Affine.variable(builder.cast(count, INDEX))
+    numbered = numbering(Scope.around(op)) if is_alone else None
+    place, count = numbered or (Affine(), 1)
+    claiming = Builder.at_start(Function(views.owner(queue)).body) if numbered else builder
+    place += _claim(claiming, queue, cursors, _PUSHED if values else _POPPED, count)
     for lane, value in enumerate(values):
-        builder.store(value, queue, [position, lane])
+        builder.store(value, queue, [place, lane], {IN_BOUNDS: True})
     for lane, result in enumerate(op.results):
-        result.replace_all_uses_with(builder.load(queue, [position, lane]))
-    following = builder.apply(ops.ADD, [count, builder.constant(1, _COUNT)], _COUNT)
-    builder.store(following, cursors, [side])
+        result.replace_all_uses_with(builder.load(queue, [place, lane], {IN_BOUNDS: True}))
     rewrite.erase(op)
+
+
+def _claim(builder: Builder, queue: Value, cursors: Value, side: int, count: int) -> Affine:
+    """Move a cursor past `count` words, which must be there, and give the place of the first."""
+    first = builder.load(cursors, [side])
+    end = builder.apply(ops.ADD, [first, builder.constant(count, _COUNT)], _COUNT)
+    if side == _POPPED:
+        limit, fault = builder.load(cursors, [_PUSHED]), "is read empty"
+    else:
+        limit, fault = builder.constant(views.Buffer(queue).shape[0], _COUNT), "gets too many words"
+    with builder.when(builder.compare(Predicate.GT, end, limit)):
+        builder.print([f"the stream `{views.name_of(queue)}` {fault}"], Failure.ERROR)
+    builder.store(end, cursors, [side])
+    return Affine.variable(builder.cast(first, INDEX))
 
 
 def _pass_cursors(module: Module, call: Operation, cursors: dict[Value, Value]) -> None:

@@ -141,6 +141,21 @@ class Order:
         return renamed(whole, lambda variable: counters.get(variable, Affine.variable(variable)))
 
 
+def numbering(scope: Scope) -> tuple[Affine, int] | None:
+    """The place of each iteration of `scope` among them, and their number, if they fill a box."""
+    counters = [loop.counter for loop in scope.loops]
+    if not scope.is_exact or not set(counters).issuperset(variables_in(scope.domain)):
+        return None
+    place, count, box = Affine(), 1, TRUE
+    for loop in scope.loops:
+        if (span := scope.extremes(loop.index)) is None:
+            return None
+        length = span.high - span.low + 1
+        place, count = place * length + loop.index - span.low, count * length
+        box = all_of(box, at_most(span.low, loop.index), at_most(loop.index, span.high))
+    return (place, count) if solver.is_covered(box, scope.domain, counters) else None
+
+
 def _found(
     flaw: Flaw, cases: Condition, time: list[Affine], elements: list[list[Affine]]
 ) -> Mismatch | None:

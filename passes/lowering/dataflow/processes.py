@@ -212,8 +212,14 @@ class Region:
                 yield [home, users[-1]], "a value"
             elif len(users) > 1 and views.is_stream(value):
                 yield users, f"the stream `{views.name_of(value)}`"
-            elif len(users) > 1 and views.owner(value).name == ops.STATE.name:
-                yield users, f"the state `{views.name_of(value)}`"
+        keepers: dict[Buffer, list[Operation]] = {}
+        for process in self.processes:  # a function that they call may keep state too
+            for buffer in dict.fromkeys(access.buffer for access in Nest.of(process).accesses):
+                if buffer.kind is BufferKind.STATE:
+                    keepers.setdefault(buffer, []).append(process)
+        for buffer, users in keepers.items():
+            if len(users) > 1:
+                yield users, f"the state `{buffer.name}`"
 
     def _shared(self) -> list[Value]:
         """The values that some process takes from outside itself."""

@@ -9,6 +9,7 @@ from dataclasses import dataclass, field
 import hcl
 from hcl.backends import cpu
 from hcl.dialect import views
+from hcl.dialect.errors import ScheduleError
 from hcl.tools.reference import Reference
 from hcl.tools.verify import Comparison
 from tests.fuzz.schedules.corpus import CORPUS, schedule_of
@@ -16,6 +17,7 @@ from tests.fuzz.schedules.moves import AMONG_STAGES, FAVOURED, MOVES, Chooser
 
 STEPS_PER_EPISODE = 12
 MOST_OPERATIONS = 1500  # an episode ends once its program is this large
+PROVED_LATE = ("to", "dataflow")  # after these, `lower` may refuse any step
 
 
 @dataclass
@@ -78,13 +80,19 @@ class Fuzzer:
         return self.kernels[name]
 
     def _step(self, s, move, rng):
-        before = str(s.module), s.history
+        before, state = (str(s.module), s.history), s._state
         self.tally.tried[move] += 1
         try:
             MOVES[move](Chooser(s, rng))
         except hcl.HCLError:
             assert (str(s.module), s.history) == before, "a refusal changed the schedule"
             return False
+        if any(step.primitive in PROVED_LATE for step in s.history):
+            try:
+                hcl.lower(s)
+            except ScheduleError:
+                s._state = state
+                return False
         self.tally.accepted[move] += 1
         return True
 

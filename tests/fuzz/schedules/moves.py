@@ -26,8 +26,12 @@ MOVES = {
     "reshape": lambda c: c.s.reshape(*c.reshaped()),
     "reform": lambda c: c.s.reform(c.tensor(), "nhwc"),
     "replace": lambda c: c.s.replace(c.tensor(), c.used("hcl.load", "hcl.store")),
+    "to": lambda c: c.s.to(c.used("hcl.load"), c.stage, c.one(-1, 1, 2)),
+    "to pingpong": lambda c: c.s.to(c.used("hcl.load"), c.stage, kind="pingpong"),
+    "dataflow": lambda c: c.stage.dataflow(c.loop()),
 }
 FAVOURED = {
+    "to": 4,
     "compute_at": 6,
     "inline": 2,
     "outline unify": 2,
