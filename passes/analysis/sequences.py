@@ -78,13 +78,12 @@ class Order:
             Flaw.REPEATED, twice, second, [element]
         )
 
-    def is_complete(self) -> bool:
-        """True only if every element passes."""
-        element, around = self._element(0), TRUE
-        for visit in self.visits[:1]:
-            around = Scope(visit.scope.loops[: visit.outer]).assuming(TRUE, self._symbols())
-        wanted, passed = all_of(around, self._holds(element)), self._passes(element, self._time(0))
-        return solver.is_covered(wanted, passed, [*variables_of(element), *self._symbols()])
+    def covers(self, other: Order | None) -> bool:
+        """True only if each element of `other` passes here too; with None, each that there is."""
+        element, time = self._element(0), self._time(0)
+        wanted = self._holds(element) if other is None else other._passes(element, other._time(1))
+        shared = [*variables_of(element), *self._symbols(), *(other._symbols() if other else ())]
+        return solver.is_covered(all_of(self._given(), wanted), self._passes(element, time), shared)
 
     def mismatch(self, reader: Order) -> Mismatch | None:
         """None only if `reader` takes what this writes, in order. Neither may have a `flaw`."""
@@ -92,9 +91,10 @@ class Order:
         times = [self._time(0), self._time(1), reader._time(2), reader._time(3)]
         written, read = self._passes(one, times[0]), reader._passes(one, times[2])
         shared = [*variables_of(one), *self._symbols(), *reader._symbols()]
+        given = all_of(self._given(), reader._given())
         for flaw, inner, outer in ((Flaw.UNWRITTEN, read, written), (Flaw.UNREAD, written, read)):
             try:
-                if (point := solver.uncovered(inner, outer, shared)) is not None:
+                if (point := solver.uncovered(all_of(given, inner), outer, shared)) is not None:
                     return Mismatch(flaw, (_at(point, one),))
             except solver.Undecided:
                 return Mismatch(flaw, ())
@@ -122,6 +122,11 @@ class Order:
             for variable in (*variables_in(visit.scope.domain), *variables_of(visit.indices))
             if variable not in {loop.counter for loop in visit.loops}
         ]
+
+    def _given(self) -> Condition:
+        """What is known of the variables that keep one value."""
+        around = (Scope(visit.scope.loops[: visit.outer]) for visit in self.visits[:1])
+        return all_of(*(scope.assuming(TRUE, self._symbols()) for scope in around))
 
     def _passes(self, element: list[Affine], time: list[Affine]) -> Condition:
         """That `element` passes at `time`."""

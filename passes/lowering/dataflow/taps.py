@@ -153,7 +153,7 @@ def where(builder: Builder, condition: Condition) -> Iterator[None]:
 def replay(
     builder: Builder,
     visits: Sequence[Visit],
-    action: Callable[[list[Affine]], None],
+    action: Callable[[list[Affine]], object],
     counters: tuple[Affine, ...] = (),
 ) -> None:
     """Build pipelined loops that call `action` with the subscripts of each visit, in its order."""

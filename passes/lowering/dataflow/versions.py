@@ -14,6 +14,7 @@ from hcl.dialect.encoding import Value
 from hcl.dialect.types import BufferType
 from hcl.dialect.views import Access, Buffer, BufferKind, Direction, Operation
 from hcl.passes.analysis.nest import Nest
+from hcl.passes.analysis.sequences import Order
 from hcl.passes.lowering.dataflow import taps
 from hcl.passes.lowering.dataflow.processes import Region, redirect
 from hcl.passes.lowering.dataflow.taps import Tap, Untappable
@@ -26,6 +27,7 @@ class Version:
     buffer: Value
     writer: Operation | None
     readers: list[Operation] = field(default_factory=list)
+    filled: Order | None = None  # the elements that hold anything, if that is known
 
 
 def like(builder: Builder, name: str, tensor: Buffer) -> Value:
@@ -57,66 +59,77 @@ def split(region: Region, tensor: Buffer, streamed: list[Operation]) -> list[Ver
         later = users[position + 1 :]
         reach = next((n + 1 for n, each in enumerate(later) if each in writers), len(later))
         is_streamed = any(each in streamed for each in later[:reach])
-        source = old.buffer if is_filled else None
-        if _separate(region, process, tensor, source, new, once=is_streamed):
-            old.readers.append(process)
         versions.append(Version(new, process))
+        _separate(region, tensor, old if is_filled else None, versions[-1], once=is_streamed)
         is_filled = True
     return versions
 
 
 def _separate(
-    region: Region, process: Operation, tensor: Buffer, old: Value | None, new: Value, *, once: bool
-) -> bool:
-    """Have `process` write `new` instead of `tensor`, each element `once` if that is asked for.
-
-    Gives whether it then reads `old`.
-    """
+    region: Region, tensor: Buffer, old: Version | None, new: Version, *, once: bool
+) -> None:
+    """Have its writer store to `new` instead of `tensor`, each element `once` if that is asked."""
+    process = new.writer
     nest = Nest.of(process)
-    accesses = [access for access in nest.accesses if access.buffer == tensor]
     try:
-        found = taps.taps_of(process, accesses)
+        found = taps.taps_of(process, [each for each in nest.accesses if each.buffer == tensor])
     except Untappable:
         found = []
     order = taps.order_of(tensor, found)
-    is_regular = bool(found) and order.flaw() is None and (old is None or order.is_complete())
-    is_plain = is_regular and all(map(_is_one_store, found))
-    if is_plain or not (once or old is not None or nest.reads(tensor)):
-        redirect(tensor.value, process, new)
-        return False
-    if is_regular and len(found) == 1:
-        return _hold_element(region, found[0], tensor, old, new)
-    body = views.blocks(process)[0]
+    is_regular = bool(found) and order.flaw() is None and (old is None or order.covers(old.filled))
+    if is_regular and all(map(_is_one_store, found)):
+        new.filled = order
+        redirect(tensor.value, process, new.buffer)
+    elif not (once or old or nest.reads(tensor)):
+        redirect(tensor.value, process, new.buffer)
+    elif is_regular and len(found) == 1:
+        new.filled = order
+        _hold_element(region, found[0], tensor, old, new)
+    else:
+        _hold_all(region, tensor, old, new)
+
+
+def _hold_all(region: Region, tensor: Buffer, old: Version | None, new: Version) -> None:
+    """Work on a private copy of the whole tensor."""
+    body = views.blocks(new.writer)[0]
     builder = Builder.at_start(body)
     private = like(builder, region.names.claim(f"{tensor.name}_work"), tensor)
-    redirect(tensor.value, process, private)
+    redirect(tensor.value, new.writer, private)
     if old is not None:
-        taps.copy(builder, old, [private])
-    taps.copy(Builder.at_end(body), private, [new])
-    return old is not None
+        old.readers.append(new.writer)
+        if old.filled is None:
+            taps.copy(builder, old.buffer, [private])
+        else:
+            taps.replay(
+                builder,
+                old.filled.visits,
+                lambda at: builder.store(builder.load(old.buffer, at), private, at),
+            )
+    taps.copy(Builder.at_end(body), private, [new.buffer])
 
 
 def _is_one_store(tap: Tap) -> bool:
     return tap.accesses == [tap.first] and Access(tap.first).is_store
 
 
-def _hold_element(region: Region, tap: Tap, tensor: Buffer, old: Value | None, new: Value) -> bool:
-    """Keep the element in a variable while it is worked on. Gives whether that starts as `old`."""
+def _hold_element(
+    region: Region, tap: Tap, tensor: Buffer, old: Version | None, new: Version
+) -> None:
+    """Keep each element in a variable while it is worked on."""
     before, after = Builder.before(tap.first), Builder.after(tap.last)
     declared = {views.DTYPE: views.attribute(tensor.value, views.DTYPE)}
     name = region.names.claim(f"{tensor.name}_element")
     variable = before.alloc(name, BufferType((), tensor.element), declared)
     is_overwritten = tap.accesses[0] == tap.first and Access(tap.first).is_store
-    is_kept = old is not None and not is_overwritten
-    if is_kept:
+    if old is not None and not is_overwritten:
+        old.readers.append(new.writer)
         with taps.where(before, tap.guard):
-            before.store(before.load(old, tap.visit.indices), variable, [])
+            before.store(before.load(old.buffer, tap.visit.indices), variable, [])
     with taps.where(after, tap.guard):
-        after.store(after.load(variable, []), new, tap.visit.indices)
+        after.store(after.load(variable, []), new.buffer, tap.visit.indices)
     for op in tap.accesses:
         if Access(op).is_store:
             Builder.before(op).store(Access(op).value, variable, [])
             rewrite.erase(op)
         else:
             rewrite.replace(op, Builder.before(op).load(variable, []))
-    return is_kept

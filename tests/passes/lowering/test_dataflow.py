@@ -1,5 +1,7 @@
 """`to` and `dataflow`: regions keep their form and their results, or are refused."""
 
+import math
+
 import numpy as np
 import pytest
 
@@ -133,7 +135,7 @@ def reduction_and_updates():
 
 
 @design
-def histogram_constants_state_and_loose_statements():
+def histogram_constants_and_loose_statements():
     def kernel(A):
         table = hcl.const_tensor([3, 1, 4, 1], "table")
         counts = hcl.compute((4,), lambda i: table[i], "counts")
@@ -221,6 +223,32 @@ def tiles_of_a_product():
     return s, [data(6, 4), data(4, 4)], [data(6, 4) @ data(4, 4)]
 
 
+@design
+def tiles_by_primitives_with_a_tail():
+    def kernel(A, X):
+        rows, k = plus(A, 0, "rows"), hcl.reduce_axis(0, 4)
+        return hcl.compute((7, 4), lambda i, j: hcl.sum(rows[i, k] * X[k, j], k), "C")
+
+    s = schedule(kernel, (7, 4), (4, 4))
+    outer, _ = s["C"].split(0, 3)
+    s["rows"].compute_at(s["C"], outer)
+    s["C"].dataflow(outer)
+    return s, [data(7, 4), data(4, 4)], [data(7, 4) @ data(4, 4)]
+
+
+@design
+def outlined_stages():
+    def kernel(A):
+        return plus(plus(plus(plus(A, 1, "B"), 1, "C"), 1, "D"), 1, "E")
+
+    s = schedule(kernel, (W,))
+    s.outline([s["B"], s["C"]])
+    s["E"].outline()
+    s.to("C", s["D"], after="C")
+    s.to("B", s["C"], after="B")
+    return s, [data(W)], [data(W) + 4]
+
+
 def check_form(module):
     """Regions hold declarations and calls, and a channel has one writer and one later reader."""
     regions = [op for op in views.walk(module.op) if Dataflow.key in op.attributes]
@@ -232,7 +260,7 @@ def check_form(module):
             calls = [call for call in body if value in list(call.operands)]
             if views.is_stream(value):
                 assert len(calls) == (2 if views.definition(value) else 1)
-            elif views.is_buffer(value) and len(calls) > 1:
+            elif views.is_buffer(value) and Buffer(value).shape and len(calls) > 1:
                 nests = [Nest.of(call) for call in calls]
                 uses = [
                     (bool(n.reads(Buffer(value))), bool(n.writes(Buffer(value)))) for n in nests
@@ -310,6 +338,44 @@ def test_a_later_reorder_breaks_a_stream_and_another_mends_it():
 def test_iterations_that_feed_each_other_do_not_overlap():
     with pytest.raises(ScheduleError, match="keep the order of the accesses to `C`"):
         hcl.lower(tiles(carried=True))
+
+
+def test_stages_that_share_state_are_one_process_and_keep_it_between_calls():
+    def kernel(A):
+        total = hcl.state((W,), "total")
+        B = plus(A, 1, "B")
+        hcl.update(total, lambda i: total[i] + B[i], "U")
+        return plus(plus(total, 0, "C"), 1, "D")
+
+    s = schedule(kernel, (W,))
+    s.to("B", s["U"])
+    s.to("C", s["D"])
+    check_form(hcl.lower(s))
+    function = hcl.build(s)
+    for calls in (1, 2):
+        check_results(function, [data(W)], [calls * (data(W) + 1) + 1])
+    s.to("total", s["C"])
+    with pytest.raises(ScheduleError, match="share the state `total`"):
+        hcl.lower(s)
+
+
+def test_a_stream_follows_a_dynamic_extent():
+    def kernel(A):
+        B = plus(A, 1, "B")
+        hcl.update(B, lambda y, x: B[y, x] * 2, "U")
+        return hcl.compute(A.shape, lambda y, x: B[y, x] + A[y, x], "C")
+
+    s = schedule(kernel, (hcl.Dim("rows", min=1, max=H), W))
+    s.to("B", [s["U"], s["C"]])
+    s.to("A", [s["B"], s["C"]])
+    module = hcl.lower(s)
+    check_form(module)
+    assert all(math.prod(Buffer(op.result).shape) == 1 for op in views.walk(module.op, "hcl.alloc"))
+    function = hcl.build(s)
+    for rows in (1, 3, H):
+        result = np.zeros((rows, W), np.int32)
+        function(data(rows, W).astype(np.int32), result)
+        assert np.array_equal(result, 3 * data(rows, W) + 2)
 
 
 def test_depths_are_set_by_stream_name():
