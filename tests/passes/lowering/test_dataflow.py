@@ -232,6 +232,7 @@ def tiles_by_primitives_with_a_tail():
     s = schedule(kernel, (7, 4), (4, 4))
     outer, _ = s["C"].split(0, 3)
     s["rows"].compute_at(s["C"], outer)
+    s.buffer_at("C", s["C"], outer)
     s["C"].dataflow(outer)
     return s, [data(7, 4), data(4, 4)], [data(7, 4) @ data(4, 4)]
 
