@@ -18,7 +18,8 @@ def parse():
         "cases",
         nargs="*",
         default=["*"],
-        help=f"any of {', '.join(KERNELS)}, conv-scheduled, a seeded shape such as fir-2, "
+        help=f"any of {', '.join(KERNELS)}, a schedule such as conv-tiled, "
+        "a seeded shape such as fir-2, "
         "overheads, or a pattern such as 'gemm*' (default: all)",
     )
     parser.add_argument("--versions", nargs="+", choices=VERSIONS, default=list(VERSIONS))

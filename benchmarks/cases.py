@@ -45,10 +45,9 @@ def all_cases(seed):
     rng = np.random.default_rng(seed)
     for name, kernel in KERNELS.items():
         yield Case(name, kernel, kernel.SIZES)
-        if name == "conv":
-            yield Case(
-                "conv-scheduled", kernel, kernel.SIZES, {"scheduled": True}, unscheduled=name
-            )
+        for schedule in getattr(kernel, "SCHEDULES", ()):
+            options = {"schedule": schedule}
+            yield Case(f"{name}-{schedule}", kernel, kernel.SIZES, options, unscheduled=name)
         if hasattr(kernel, "draw"):
             for number in range(1, DRAWS + 1):
                 yield Case(f"{name}-{number}", kernel, kernel.draw(rng), seeded=True)

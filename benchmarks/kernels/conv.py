@@ -29,7 +29,7 @@ def arguments(rng, batch, channels, height, width, filters, taps):
     ]
 
 
-def design(batch, channels, height, width, filters, taps, scheduled=False):
+def design(batch, channels, height, width, filters, taps, schedule=None):
     def conv(image, weights):
         c = hcl.reduce_axis(0, channels)
         dy, dx = hcl.reduce_axis(0, taps), hcl.reduce_axis(0, taps)
@@ -45,11 +45,29 @@ def design(batch, channels, height, width, filters, taps, scheduled=False):
     image = hcl.placeholder((batch, channels, height, width), "image", T)
     weights = hcl.placeholder((filters, channels, taps, taps), "weights", T)
     s = hcl.create_schedule([image, weights], conv)
-    if scheduled:  # as examples/convolution.py is
-        lines = s.reuse_at(image, s[conv.out], conv.out.axis[2])
-        s.reuse_at(lines, s[conv.out], conv.out.axis[3])
-        s[conv.out].outline()
+    if schedule:
+        SCHEDULES[schedule](s, image, conv.out)
     return s
+
+
+def buffered(s, image, out):
+    """As examples/convolution.py is."""
+    lines = s.reuse_at(image, s[out], out.axis[2])
+    s.reuse_at(lines, s[out], out.axis[3])
+    s[out].outline()
+
+
+def tiled(s, image, out):
+    _, f, y, x = out.axis[:4]
+    s[out].tile(f, y, 6, 4)
+    s[out].outline(axis=x)
+
+
+def fused(s, image, out):
+    s[out].pipeline(s[out].fuse(*out.axis[:4]))
+
+
+SCHEDULES = {each.__name__: each for each in (buffered, tiled, fused)}
 
 
 def loops(image, weights, out):

@@ -20,7 +20,7 @@ def arguments(rng, samples, taps):
     return [signal, noise(rng, (taps,), SAMPLE), zeros((samples,), SAMPLE)]
 
 
-def design(samples, taps):
+def design(samples, taps, schedule=None):
     def fir(x, h):
         k = hcl.reduce_axis(0, taps)
         return hcl.compute(
@@ -31,7 +31,18 @@ def design(samples, taps):
         )
 
     x = hcl.placeholder((samples + taps - 1,), "x", SAMPLE)
-    return hcl.create_schedule([x, hcl.placeholder((taps,), "h", SAMPLE)], fir)
+    s = hcl.create_schedule([x, hcl.placeholder((taps,), "h", SAMPLE)], fir)
+    if schedule:
+        SCHEDULES[schedule](s, x, fir.y)
+    return s
+
+
+def buffered(s, x, y):
+    s.reuse_at(x, s[y], y.axis[0])
+    s[y].pipeline(y.axis[0])
+
+
+SCHEDULES = {"buffered": buffered}
 
 
 def loops(x, h, y):

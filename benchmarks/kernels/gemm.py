@@ -26,7 +26,7 @@ def arguments(rng, rows, depth, columns):
     ]
 
 
-def design(rows, depth, columns):
+def design(rows, depth, columns, schedule=None):
     def gemm(a, b):
         k = hcl.reduce_axis(0, depth)
         return hcl.compute(
@@ -34,7 +34,28 @@ def design(rows, depth, columns):
         )
 
     a, b = hcl.placeholder((rows, depth), "a", T), hcl.placeholder((depth, columns), "b", T)
-    return hcl.create_schedule([a, b], gemm)
+    s = hcl.create_schedule([a, b], gemm)
+    if schedule:
+        SCHEDULES[schedule](s, gemm.out)
+    return s
+
+
+def tiled(s, out):
+    """An array of multipliers, which holds a tile of sums."""
+    i, j, k = out.axis
+    _, _, row, column = s[out].tile(i, j, 6, 6)
+    s[out].reorder(k, row, column)
+    s[out].pipeline(k)
+    s[out].outline()
+
+
+def rowwise(s, out):
+    _, j, k = out.axis
+    s[out].reorder(k, j)
+    s[out].pipeline(j)
+
+
+SCHEDULES = {each.__name__: each for each in (tiled, rowwise)}
 
 
 def loops(a, b, out):

@@ -15,7 +15,7 @@ def arguments(rng, height, width):
     return [noise(rng, (height, width, 3), PIXEL), zeros((height - 2, width - 2), PIXEL)]
 
 
-def design(height, width):
+def design(height, width, schedule=None):
     inner = (height - 2, width - 2)
 
     def gradient(luma, taps, name):
@@ -43,7 +43,25 @@ def design(height, width):
 
         return hcl.compute(inner, edge, "edges", PIXEL)
 
-    return hcl.create_schedule([hcl.placeholder((height, width, 3), "rgb", PIXEL)], sobel)
+    s = hcl.create_schedule([hcl.placeholder((height, width, 3), "rgb", PIXEL)], sobel)
+    if schedule:
+        SCHEDULES[schedule](s, sobel)
+    return s
+
+
+def buffered(s, sobel):
+    for slope in (sobel.gx, sobel.gy):
+        lines = s.reuse_at(sobel.luma, s[slope], slope.axis[0])
+        s.reuse_at(lines, s[slope], slope.axis[1])
+        s[slope].pipeline(slope.axis[1])
+
+
+def merged(s, sobel):
+    for slope in (sobel.gx, sobel.gy):
+        s[slope].compute_at(s[sobel.edges], sobel.edges.axis[1])
+
+
+SCHEDULES = {each.__name__: each for each in (buffered, merged)}
 
 
 def loops(rgb, edges):

@@ -1,13 +1,14 @@
 import shutil
+from dataclasses import replace
 
 import numpy as np
 import pytest
 
 from benchmarks import measure, versions
-from benchmarks.cases import KERNELS, Case
+from benchmarks.cases import KERNELS, Case, all_cases
 
 CASES = [Case(name, kernel, kernel.SMALL) for name, kernel in KERNELS.items()]
-CASES.append(Case("conv-scheduled", KERNELS["conv"], KERNELS["conv"].SMALL, {"scheduled": True}))
+CASES += [replace(case, sizes=case.kernel.SMALL) for case in all_cases(0) if case.unscheduled]
 
 
 @pytest.mark.skipif(not shutil.which("g++"), reason="g++ is not installed")
