@@ -43,8 +43,8 @@ def design(rows, depth, columns, schedule=None):
 def tiled(s, out):
     """An array of multipliers, which holds a tile of sums."""
     i, j, k = out.axis
-    _, _, row, column = s[out].tile(i, j, 6, 6)
-    s[out].reorder(k, row, column)
+    (_, row), (columns, column) = s[out].split(i, 6), s[out].split(j, 6)
+    s[out].reorder(columns, k, row, column)
     s[out].pipeline(k)
     s[out].outline()
 

@@ -7,13 +7,15 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial, reduce
 
 from hcl.backends.cpu.codegen.code import I64, POINTER, Form, Held, alignment, constant, vector
 from hcl.backends.cpu.codegen.context import Slot, slot
 from hcl.backends.cpu.codegen.layout import REGISTER_BYTES, STACK_BUFFER_BYTES, STACK_BYTES
-from hcl.backends.cpu.codegen.plan import needs_check
+from hcl.backends.cpu.codegen.plan import KNOWN_AS, UNIFORM, needs_check
 from hcl.backends.cpu.codegen.scope import Scope
+from hcl.dialect import views
 from hcl.dialect.affine import Affine, Variable
 from hcl.dialect.ops import Predicate
 from hcl.dialect.views import Access, Buffer, BufferKind, Operation
@@ -43,8 +45,8 @@ def declare(scope: Scope, op: Operation) -> None:
     buffer, layout = Buffer(op.result), scope.translation.layout
     count, element = math.prod(buffer.shape), scope.plan.element(buffer)
     size = count * element.bits // 8
-    if buffer.kind is BufferKind.LOCAL and scope.lanes:
-        scope.lanes.private.add(buffer.value)
+    if buffer.kind is BufferKind.LOCAL and scope.lanes and UNIFORM not in op.attributes:
+        scope.lanes.private[buffer.value] = scope.lanes.mask
         size *= scope.lanes.count
     if buffer.kind is BufferKind.STATE:
         address = _within(scope, Slot.STATE, layout.state.place(buffer))
@@ -114,10 +116,12 @@ def store(scope: Scope, op: Operation) -> None:
     code, access, lanes = scope.code, Access(op), scope.lanes
     value = code.resize(scope.get(access.value), scope.plan.element(access.buffer))
     address, step = address_of(scope, access)
-    value = code.spread(value, scope.width)
+    if lanes and step == 0 and UNIFORM in views.owner(access.buffer.value).attributes:
+        lanes = None
+    value = code.spread(value, lanes.count if lanes else 1)
     if lanes and step == 1 and access.buffer.value in lanes.private:
         # Unlike a masked store, this lets the buffer live in registers.
-        if lanes.mask:
+        if lanes.mask and lanes.mask != lanes.private[access.buffer.value]:
             value = code.select(lanes.mask, value, code.load(address, value.form))
         code.store(value, address)
     elif lanes is None or (step == 1 and lanes.mask is None and lanes.used == lanes.count):
@@ -162,4 +166,5 @@ def _check(scope: Scope, access: Access) -> None:
             for at in unproved
         ]
         bad = reduce(partial(code.binary, "or"), outside)
-        scope.stop_if(bad, OutOfBounds.of(access), access.op, subscripts)
+        name = views.attribute(access.op, KNOWN_AS, access.buffer.name)
+        scope.stop_if(bad, replace(OutOfBounds.of(access), tensor=name), access.op, subscripts)

@@ -19,8 +19,14 @@ from hcl.passes.analysis.ranges import Ranges
 IN_BOUNDS = "hcl.cpu.in_bounds"
 """On a load or a store that needs no check."""
 
+KNOWN_AS = "hcl.cpu.known_as"
+"""On an access that has been inlined: the name that its function had for the buffer."""
+
 LANES = "hcl.cpu.lanes"
 """On a loop from 0 to a constant, whose iterations are the lanes of a vector."""
+
+UNIFORM = "hcl.cpu.uniform"
+"""On a local within a vector that would be the same in all lanes, which therefore share it."""
 
 TRANSPOSES = "hcl.cpu.transposes"
 """On a loop from 0 within a vector, which only copies a run of elements to or from a local."""

@@ -56,7 +56,8 @@ class Lanes:
     counter: Value
     used: int
     mask: Held | None = None  # the lanes that get here, within a branch
-    private: set[Value] = field(default_factory=set)  # the buffers that each lane has its own of
+    private: dict[Value, Held | None] = field(default_factory=dict)
+    """The buffers that each lane has its own of, and the mask under which each was declared."""
 
     @property
     def count(self) -> int:

@@ -25,12 +25,13 @@ def copy_rows(scope: Scope, loop: Loop) -> bool:
     shared, own = (load, store) if is_inward else (store, load)
     form = scope.plan.element(shared.buffer)
     side = tile_side(form, lanes.used, trips)
-    if side < 2 or form != scope.plan.element(own.buffer):
+    step = memory.stride(memory.flat_index(shared), lanes.counter, scope.varies)
+    is_alike = own.buffer.value in lanes.private and form == scope.plan.element(own.buffer)
+    if step is None or step == 1 or side < 2 or not is_alike:
         return False
     with code.counting(constant(0, I64), constant(trips, I64), side, rolled=True) as counter:
         scope.values[loop.counter] = code.extreme("min", counter, trips - side)  # tiles may overlap
-        (first, step), (start, _) = memory.address_of(scope, shared), memory.address_of(scope, own)
-        assert step is not None
+        first, start = (memory.address_of(scope, access)[0] for access in (shared, own))
         rows = [code.offset(first, step * lane, form.bits // 8) for lane in range(lanes.used)]
         columns = [code.offset(start, n * lanes.count, form.bits // 8) for n in range(side)]
         if is_inward:

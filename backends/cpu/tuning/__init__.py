@@ -4,12 +4,23 @@ from __future__ import annotations
 
 from hcl.backends.cpu.tuning.blocking import block_registers
 from hcl.backends.cpu.tuning.bounds import prove_bounds
+from hcl.backends.cpu.tuning.inlining import inline_calls
+from hcl.backends.cpu.tuning.joining import join_loops
+from hcl.backends.cpu.tuning.promotion import promote_sums
+from hcl.backends.cpu.tuning.sliding import slide_windows
 from hcl.backends.cpu.tuning.threads import share_loops
-from hcl.backends.cpu.tuning.vectorize import vectorize
+from hcl.backends.cpu.tuning.unfusing import unfuse_loops
+from hcl.backends.cpu.tuning.vectorize import share_locals, vectorize
 
 STEPS = (
-    prove_bounds,  # first: only iterations that cannot fault may be reordered
+    inline_calls,
+    prove_bounds,  # early: only iterations that cannot fault may be reordered
+    slide_windows,
+    join_loops,  # the halves of a fused loop that was split must meet before it is unfused
+    unfuse_loops,
+    promote_sums,
     vectorize,
     block_registers,  # fills the registers that the vectors leave free
+    share_locals,
     share_loops,  # last: it weighs the loops as they will run
 )

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import math
 from functools import partial
-from itertools import permutations
 
 from mlir import ir
 
@@ -12,12 +11,13 @@ from hcl.backends.cpu.codegen.plan import LANES, ROLLED, padded
 from hcl.backends.cpu.jit import Processor
 from hcl.backends.cpu.tuning.base import Tuning
 from hcl.backends.cpu.tuning.lanes import LaneView
-from hcl.backends.cpu.tuning.loops import can_cut, in_groups, is_free
+from hcl.backends.cpu.tuning.loops import are_nested, can_cut, in_groups, is_free
 from hcl.dialect import ops, views
 from hcl.dialect.affine import Affine, variables_of
 from hcl.dialect.builder import Builder
 from hcl.dialect.rewrite import Copier, erase
 from hcl.dialect.views import Access, Loop, Operation
+from hcl.passes.analysis.conditions import UNKNOWN, condition_of, leaves, variables_in
 
 _MAX_ROWS = 8
 _MAX_OPS = 800  # in the loop, after it has been unrolled
@@ -30,7 +30,7 @@ def block_registers(tuning: Tuning) -> None:
     for op in views.walk(tuning.module.op, *views.FOR_OPS):
         if LANES in op.attributes and (choice := _choose(Loop(op), tuning)):
             loop, rows = choice
-            if not any(_are_nested(loop, other) for other in chosen):
+            if not any(are_nested(loop, other) for other in chosen):
                 chosen[loop] = rows
     for loop, rows in list(chosen.items()):
         builder = Builder.before(loop.op)
@@ -38,10 +38,6 @@ def block_registers(tuning: Tuning) -> None:
         erase(loop.op)
     if chosen:
         tuning.rewritten(by="block_registers")
-
-
-def _are_nested(one: Loop, other: Loop) -> bool:
-    return any(a.op == b.op or a.op in views.ancestors(b.op) for a, b in permutations((one, other)))
 
 
 def _choose(vector: Loop, tuning: Tuning) -> tuple[Loop, int] | None:
@@ -57,11 +53,14 @@ def _choose(vector: Loop, tuning: Tuning) -> tuple[Loop, int] | None:
     total = Access(busiest).buffer
     if total not in view.private:
         return None
-    around = _loops_around(views.owner(total.value))
+    around = _loops_around(total_declared := views.owner(total.value))
     loads = [Access(op) for op in views.walk(view.loops_around(busiest)[0].op, ops.LOAD.name)]
 
+    branches = (op for op in views.ancestors(total_declared) if op.name == views.IF_OP)
+    guarded = {v for op in branches for v in variables_in(condition_of(op.operands[0]))}
+
     def shared(loop: Loop) -> int:
-        return sum(
+        return (loop.counter not in guarded) * sum(
             view.varies(load.op)
             and loop.counter not in variables_of(load.indices)
             and loop not in _loops_around(views.owner(load.buffer.value))
@@ -96,7 +95,7 @@ def _write_rows(builder: Builder, loop: Loop, first: Affine, count: int) -> None
 
 
 def _jam(builder: Builder, source: ir.Block, rows: list[Copier]) -> None:
-    """Copy each op of `source` for each row, except for loops that are the same in all rows."""
+    """Copy each op of `source` for each row, except for loops and guards that are the same in all rows."""
     for op in views.operations(source):
         if op.name == views.STAGE_OP:
             _jam(builder, views.blocks(op)[0], rows)
@@ -107,9 +106,19 @@ def _jam(builder: Builder, source: ir.Block, rows: list[Copier]) -> None:
                 row.bind(Loop(op).counter, copy.counter)
             with builder.inside(copy.body):
                 _jam(builder, Loop(op).body, rows)
+        elif op.name == views.IF_OP and _is_common(op, rows):
+            with builder.when(rows[0].value(op.operands[0])):
+                _jam(builder, views.blocks(op)[0], rows)
         else:
             for row in rows:
                 row.copy(op)
+
+
+def _is_common(branch: Operation, rows: list[Copier]) -> bool:
+    """Whether `branch` is a guard on indices that is the same in all rows."""
+    first, *others = (condition_of(row.value(branch.operands[0])) for row in rows)
+    is_guard = len(views.blocks(branch)) == 1 and UNKNOWN not in leaves(first)
+    return is_guard and all(other == first for other in others)
 
 
 def _common_bounds(loop: Loop, rows: list[Copier]) -> tuple[list[Affine], list[Affine]] | None:

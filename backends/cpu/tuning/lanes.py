@@ -36,15 +36,30 @@ class LaneView:
     @cached_property
     def varying(self) -> set[Value]:
         """The values that may differ between lanes, and the buffers that each lane owns."""
-        found = {self.loop.counter}
-        for op in self.ops:
-            if op.name == ops.ALLOC.name or not found.isdisjoint(op.operands):
-                found.update(op.parent.results if op.name == "scf.yield" else op.results)
+        found, size = {self.loop.counter}, 0
+        while size < len(found):  # a store may make the loads before it vary
+            size, masked = len(found), set[Operation]()
+            for op, name, operands, results in self._rows:
+                if name == ops.STORE.name:
+                    is_own = op in masked or not found.isdisjoint(operands)
+                    found.update(operands[1:2] if is_own and self.defines(operands[1]) else ())
+                elif not found.isdisjoint(operands):
+                    found.update(op.parent.results if name == "scf.yield" else results)
+                    masked.update(views.walk(op, ops.STORE.name) if name == views.IF_OP else ())
         return found
 
     @cached_property
-    def private(self) -> list[Buffer]:
+    def _rows(self) -> list[tuple[Operation, str, list[Value], list[Value]]]:
+        return [(op, op.name, list(op.operands), list(op.results)) for op in self.ops]
+
+    @cached_property
+    def locals(self) -> list[Buffer]:
         return [Buffer(op.result) for op in self.ops if op.name == ops.ALLOC.name]
+
+    @cached_property
+    def private(self) -> list[Buffer]:
+        """The locals whose contents differ between lanes."""
+        return [buffer for buffer in self.locals if buffer.value in self.varying]
 
     @cached_property
     def shared(self) -> dict[Buffer, list[Access]]:
@@ -101,7 +116,9 @@ class LaneView:
         return not (calls and isinstance(views.type_of(op.result), Float))
 
     def varies(self, op: Operation) -> bool:
-        return op.name == ops.STORE.name or not self.varying.isdisjoint(op.results)
+        if op.name == ops.STORE.name:
+            return op.operands[1] in self.varying or not self.defines(op.operands[1])
+        return not self.varying.isdisjoint(op.results)
 
     def stride(self, access: Access) -> int | None:
         if access not in self._strides:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import ExitStack
 
 from hcl.backends.cpu.codegen.plan import IN_BOUNDS
@@ -10,9 +10,11 @@ from hcl.backends.cpu.tuning.base import Tuning
 from hcl.dialect import ops, views
 from hcl.dialect.affine import Affine
 from hcl.dialect.builder import Builder
+from hcl.dialect.encoding import decode_type
 from hcl.dialect.ops import Effect
 from hcl.dialect.rewrite import Copier
-from hcl.dialect.views import Loop, Operation
+from hcl.dialect.types import INDEX
+from hcl.dialect.views import Access, Loop, Operation
 from hcl.passes.analysis.dependences import carries_dependence
 from hcl.passes.analysis.faults import fault_of
 from hcl.passes.analysis.nest import Nest
@@ -34,12 +36,40 @@ def loops_within(op: Operation) -> Iterator[Loop]:
 def is_free(loop: Loop, tuning: Tuning) -> bool:
     """Whether the iterations may run in any order: none needs another, faults or prints."""
     if _FREE not in loop.op.attributes:
-        free = _is_silent(loop.op, tuning, set())
+        free = is_silent(loop.op, tuning)
         if free:
             nest = Nest.of(loop.op, tuning.plan.ranges.of)
             free = len(nest.accesses) <= _MAX_ANALYSED_ACCESSES and not carries_dependence(nest)
         views.set_attributes(loop.op, {_FREE: free})
     return bool(views.attribute(loop.op, _FREE))
+
+
+def is_silent(root: Operation, tuning: Tuning) -> bool:
+    """Whether nothing within `root` can fault or print."""
+    return _is_silent(root, tuning, set())
+
+
+def is_counted(loop: Loop) -> bool:
+    """Whether `loop` is sure to run from 0 to a positive constant."""
+    is_plain = loop.lower == (Affine(0),) and bool(loop.trip_count)
+    return is_plain and not views.walk(loop.op, ops.BREAK.name)
+
+
+def accesses_in(root: Operation) -> list[Access]:
+    return [Access(op) for op in views.walk(root, ops.LOAD.name, ops.STORE.name)]
+
+
+def indices_in(op: Operation) -> Sequence[Affine]:
+    """Every affine expression that `op` itself reads."""
+    if op.name in views.FOR_OPS:
+        return [*Loop(op).lower, *Loop(op).upper]
+    mapped = views.indices_of(op) if "map" in op.attributes else ()
+    plain = (each for each in op.operands if decode_type(each.type) == INDEX)
+    return mapped or list(map(views.affine_of, plain))
+
+
+def are_nested(one: Loop, other: Loop) -> bool:
+    return any(a == b or a.op in views.ancestors(b.op) for a, b in ((one, other), (other, one)))
 
 
 def _is_silent(root: Operation, tuning: Tuning, seen: set[str]) -> bool:

@@ -7,9 +7,10 @@ load, however far apart the lanes lie in the tensor.
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
+from collections.abc import Hashable, Iterable, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass
+from functools import reduce
 from itertools import takewhile
 
 from hcl.backends.cpu.codegen.layout import size_of
@@ -21,30 +22,36 @@ from hcl.dialect.builder import Builder
 from hcl.dialect.encoding import Value
 from hcl.dialect.interval import Interval
 from hcl.dialect.module import TOP
+from hcl.dialect.ops import Predicate
 from hcl.dialect.rewrite import Copier
 from hcl.dialect.types import BufferType
 from hcl.dialect.views import Access, Buffer, Function, Loop
+from hcl.passes.schedule.extents import guarded
 
 _MAX_BYTES = 1 << 15  # of one slice
 
 
 @dataclass(frozen=True)
+class Side:
+    """The `length` subscripts from `start` on. Some may be outside the tensor, unless `is_safe`."""
+
+    start: Affine
+    length: int
+    is_safe: bool = True
+
+
+@dataclass(frozen=True)
 class Slice:
-    """A box within `buffer`. Each side is one subscript that is fixed in a lane, or a range."""
+    """The box within `buffer` that holds all that one lane touches of it."""
 
     buffer: Buffer
-    sides: tuple[Affine | Interval, ...]
+    sides: tuple[Side, ...]
     accesses: tuple[Access, ...]
     is_overwritten: bool  # so that it need not be copied in
 
     @property
-    def ranges(self) -> dict[int, Interval]:
-        return {n: side for n, side in enumerate(self.sides) if isinstance(side, Interval)}
-
-    @property
     def type(self) -> BufferType:
-        shape = tuple(side.high - side.low + 1 for side in self.ranges.values())
-        return BufferType(shape, self.buffer.element)
+        return BufferType(tuple(side.length for side in self.sides), self.buffer.element)
 
     @property
     def is_written(self) -> bool:
@@ -52,13 +59,14 @@ class Slice:
 
     @property
     def run(self) -> tuple[int, ...]:
-        """The last extents, which make up a run of consecutive elements."""
-        count = 0
-        for side, extent in zip(self.sides[::-1], self.buffer.shape[::-1], strict=True):
-            count += isinstance(side, Interval)
-            if side != Interval(0, extent - 1):
-                break
-        return self.type.shape[len(self.ranges) - count :]
+        """The last lengths, which make up a run of consecutive elements."""
+        run: list[int] = []
+        if all(side.is_safe for side in self.sides):
+            for side, extent in zip(self.sides[::-1], self.buffer.shape[::-1], strict=True):
+                run.insert(0, side.length)
+                if side.length < extent:
+                    break
+        return tuple(run)
 
 
 def slices_of(view: LaneView) -> list[Slice]:
@@ -68,28 +76,45 @@ def slices_of(view: LaneView) -> list[Slice]:
 
 
 def _slice(view: LaneView, buffer: Buffer, accesses: list[Access]) -> Slice | None:
-    ranges, counter = view.plan.ranges, view.loop.counter
-    sides: list[Affine | Interval] = []
+    counter, sides = view.loop.counter, []
     columns = zip(*(access.indices for access in accesses), strict=True)
     for column, extent in zip(columns, buffer.shape, strict=True):
-        whole, first = Interval(0, extent - 1), column[0]
-        is_fixed = len(set(column)) == 1 and not any(map(view.defines, first.variables()))
-        if is_fixed and extent > 1 and ranges.span(first).within(whole):
-            sides.append(first)
-        elif extent == 0 or any(counter in index.variables() for index in column):
+        if (side := _side(view, column, extent)) is None:
             return None
-        else:
-            spans = list(map(ranges.span, column))
-            hull = Interval(min(span.low for span in spans), max(span.high for span in spans))
-            sides.append(hull.clamped(whole))
-    own = [side for side in sides if isinstance(side, Affine) and counter in side.variables()]
-    if not own or not all(_is_linear(side, counter) for side in own):
-        return None
+        sides.append(side)
+    own = [side for side in sides if counter in side.start.terms]
     found = Slice(buffer, tuple(sides), tuple(accesses), _is_overwritten(view, sides, accesses))
-    return found if not found.is_written or _is_alone(view.loop) else None
+    if not found.is_written:
+        return found if own else None
+    are_apart = any(abs(side.start.terms[counter]) >= side.length for side in own)
+    return found if are_apart and found.run and _is_alone(view.loop) else None
 
 
-def _is_overwritten(view: LaneView, sides: list[Affine | Interval], accesses: list[Access]) -> bool:
+def _side(view: LaneView, column: Sequence[Affine], extent: int) -> Side | None:
+    """The side that holds the subscripts `column`."""
+    ranges, counter, whole = view.plan.ranges, view.loop.counter, Interval(0, extent - 1)
+    if extent == 0 or not all(_is_linear(index, counter) for index in column):
+        return None
+
+    def hull(indices: Iterable[Affine]) -> Interval:
+        return reduce(Interval.union, map(ranges.span, indices))
+
+    def is_outer(term: Hashable) -> bool:
+        return not any(map(view.defines, Affine.variable(term).variables()))
+
+    base, *others = (Affine(0, {t: c for t, c in i.terms.items() if is_outer(t)}) for i in column)
+    if all(other == base for other in others):
+        offsets = hull(index - base for index in column)
+        is_safe = (ranges.span(base) + offsets).within(whole)
+        if is_safe or counter in base.terms:
+            return Side(base + offsets.low, offsets.high - offsets.low + 1, is_safe)
+    if any(counter in index.terms for index in column):
+        return None
+    span = hull(column).clamped(whole)
+    return Side(Affine(span.low), span.high - span.low + 1)
+
+
+def _is_overwritten(view: LaneView, sides: list[Side], accesses: list[Access]) -> bool:
     """Whether the only access is a store, each of whose loops runs over one side of the box."""
     store, loops = accesses[0], view.loops_around(accesses[0].op)
     between = takewhile(lambda op: op != view.loop.op, views.ancestors(store.op))
@@ -97,8 +122,7 @@ def _is_overwritten(view: LaneView, sides: list[Affine | Interval], accesses: li
         return False
     swept = {Affine.variable(loop.counter): loop.trip_count for loop in loops}
     pairs = zip(store.indices, sides, strict=True)
-    lengths = [(i, side.high - side.low + 1) for i, side in pairs if isinstance(side, Interval)]
-    lengths = [(index, length) for index, length in lengths if length > 1]
+    lengths = [(index - side.start, side.length) for index, side in pairs if side.length > 1]
     return len(lengths) == len(swept) and dict(lengths) == swept
 
 
@@ -135,23 +159,27 @@ class Packer(Copier):
         if access.buffer not in self._copies:
             return super().copy_access(access, indices)
         each, copy = self._copies[access.buffer]
-        return self.redirect(access, copy, [indices[n] - at.low for n, at in each.ranges.items()])
+        pairs = zip(indices, each.sides, strict=True)
+        return self.redirect(access, copy, [i - self.affine(side.start) for i, side in pairs])
 
     def _transfer(self, each: Slice, copy: Value, *, inward: bool) -> None:
         builder, shape, name = self.builder, each.type.shape, f"{each.buffer.name}.copy"
-        outer, run = shape[: len(shape) - len(each.run)], each.run
-        with ExitStack() as loops:
-            within = [
-                loops.enter_context(builder.looping(name, 0, n, {ROLLED: True})) for n in outer
-            ]
-            if run:
-                whole = builder.looping(name, 0, math.prod(run), {TRANSPOSES: True})
-                within += _unravelled(loops.enter_context(whole), run)
-            offsets = dict(zip(each.ranges, within, strict=True))
-            subscripts = [
-                offsets[n] + side.low if isinstance(side, Interval) else self.affine(side)
-                for n, side in enumerate(each.sides)
-            ]
+        with ExitStack() as opened:
+
+            def counting(length: int, mark: str) -> Affine:
+                loop = builder.looping(name, 0, length, {mark: True})
+                return opened.enter_context(loop) if length > 1 else Affine(0)
+
+            within = [counting(length, ROLLED) for length in shape[: len(shape) - len(each.run)]]
+            if each.run:
+                within += _unravelled(counting(math.prod(each.run), TRANSPOSES), each.run)
+            subscripts, tests = [], []
+            for side, offset, extent in zip(each.sides, within, each.buffer.shape, strict=True):
+                subscripts.append(index := self.affine(side.start) + offset)
+                if not side.is_safe:
+                    tests.append(builder.compare_indices(Predicate.GE, index, 0))
+                    tests.append(builder.compare_indices(Predicate.LT, index, extent))
+            opened.enter_context(guarded(builder, tests))
             ends = [(each.buffer.value, subscripts), (copy, within)]
             source, target = ends if inward else ends[::-1]
             builder.store(builder.load(*source, {IN_BOUNDS: True}), *target, {IN_BOUNDS: True})

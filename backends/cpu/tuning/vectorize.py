@@ -10,7 +10,7 @@ from functools import partial
 from itertools import chain
 
 from hcl.backends.cpu.codegen.layout import size_of
-from hcl.backends.cpu.codegen.plan import LANES, padded
+from hcl.backends.cpu.codegen.plan import LANES, UNIFORM, padded
 from hcl.backends.cpu.codegen.transposing import tile_side
 from hcl.backends.cpu.tuning.base import Tuning
 from hcl.backends.cpu.tuning.lanes import GATHER, LaneView
@@ -46,6 +46,15 @@ def vectorize(tuning: Tuning) -> None:
         for vector in chosen:
             vector.write()
         tuning.rewritten(by="vectorize")
+
+
+def share_locals(tuning: Tuning) -> None:
+    """Mark `UNIFORM` each local of a vector that no lane needs its own copy of."""
+    for op in views.walk(tuning.module.op, *views.FOR_OPS):
+        if LANES in op.attributes:
+            view = LaneView(Loop(op), tuning.plan)
+            for buffer in [each for each in view.locals if each not in view.private]:
+                views.set_attributes(buffer.value, {UNIFORM: True})
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,61 @@
+"""Small functions written out in the loops that call them, which can then become vectors."""
+
+from __future__ import annotations
+
+from hcl.backends.cpu.codegen.layout import size_of
+from hcl.backends.cpu.codegen.plan import KNOWN_AS
+from hcl.backends.cpu.tuning.base import Tuning
+from hcl.dialect import ops, views
+from hcl.dialect.builder import Builder
+from hcl.dialect.module import TOP, Module
+from hcl.dialect.rewrite import Copier, erase
+from hcl.dialect.views import Access, Buffer, Function, Operation
+
+_MAX_OPS = 600  # of one function
+_MAX_GROWTH = 5000  # the ops that are copied in all
+_MAX_TABLE_BYTES = 1 << 14
+
+
+def inline_calls(tuning: Tuning) -> None:
+    """Inline the calls within `for` loops, and erase the functions that are then never called."""
+    module, room = tuning.module, _MAX_GROWTH
+    while True:  # each round may bring further calls into the loops
+        before = room
+        for call in views.walk(module.op, views.CALL_OP):
+            if any(op.name in views.FOR_OPS for op in views.ancestors(call)):
+                callee = module.function(views.callee_name(call))
+                within = views.walk(callee.op)
+                if len(within) <= min(_MAX_OPS, room) and not any(map(_is_unique, within)):
+                    room -= len(within)
+                    _inline(call, callee)
+        if room == before:
+            break
+    if room < _MAX_GROWTH:
+        while unused := _unused(module):
+            for function in unused:
+                erase(function.op)
+        tuning.rewritten(by="inline_calls")
+
+
+def _unused(module: Module) -> list[Function]:
+    called = {TOP, *map(views.callee_name, views.walk(module.op, views.CALL_OP))}
+    return [function for function in module.functions if function.name not in called]
+
+
+def _is_unique(op: Operation) -> bool:
+    """Whether `op` declares what must exist only once: state, or a large constant."""
+    is_large = op.name == ops.ROM.name and size_of(Buffer(op.result).type) > _MAX_TABLE_BYTES
+    return is_large or op.name == ops.STATE.name
+
+
+def _inline(call: Operation, callee: Function) -> None:
+    for op in views.walk(callee.op, ops.LOAD.name, ops.STORE.name):
+        if KNOWN_AS not in op.attributes:
+            views.set_attributes(op, {KNOWN_AS: Access(op).buffer.name})
+    copier = Copier(Builder.before(call))
+    for parameter, argument in zip(callee.parameters, call.operands, strict=True):
+        copier.bind(parameter, argument)
+    copier.copy_all(views.operations(callee.body))
+    for result, returned in zip(call.results, callee.results, strict=True):
+        result.replace_all_uses_with(copier.value(returned))
+    erase(call)

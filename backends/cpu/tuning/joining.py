@@ -1,0 +1,169 @@
+"""Joining loops whose counters always appear together, as those of a split or a tile do.
+
+One long loop makes better vectors, and shares out better among threads, than two short ones.
+"""
+
+from __future__ import annotations
+
+from contextlib import ExitStack
+from dataclasses import dataclass, replace
+from itertools import combinations
+
+from hcl.backends.cpu.codegen.memory import flat_index
+from hcl.backends.cpu.tuning.base import Tuning
+from hcl.backends.cpu.tuning.loops import indices_in, is_counted, is_free, loops_within
+from hcl.dialect import ops, views
+from hcl.dialect.affine import Affine, Variable
+from hcl.dialect.builder import Builder
+from hcl.dialect.ops import Predicate
+from hcl.dialect.rewrite import Copier, erase, remove_dead_code
+from hcl.dialect.views import Access, Loop, Operation
+from hcl.passes.analysis.conditions import Constraint, condition_of
+from hcl.passes.schedule.reuse_at.tiers import conjuncts
+
+_PRELUDE = (ops.CONSTANT.name, ops.INDEX.name, ops.INDEX_CMP.name)
+_LONG = 256  # a row of so many elements gains little by running on into the next
+_MAX_TRIPS = 1 << 48
+
+
+def join_loops(tuning: Tuning) -> None:
+    """Join the loops of each perfect nest where that keeps every address linear.
+
+    A guard on one counter, such as that of a split's tail, becomes a bound of its loop.
+    """
+    bands: list[_Band] = []
+    pending = list(loops_within(tuning.module.op))
+    while pending:
+        band = _Band(pending.pop(), tuning)
+        bands.append(band)
+        pending += loops_within(band.innermost)
+    if changed := [band for band in bands if band.simplify()]:
+        for band in reversed(changed):  # the inner ones first
+            band.write()
+        remove_dead_code(tuning.module.op)
+        tuning.rewritten(by="join_loops")
+
+
+@dataclass(frozen=True)
+class _Axis:
+    """A loop to be, made of `loops`. The counter of the last of them stands for its own."""
+
+    loops: tuple[Loop, ...]
+    trips: int
+    start: int
+    end: int
+
+    @property
+    def counter(self) -> Variable:
+        return self.loops[-1].counter
+
+
+class _Band:
+    """Counted loops within each other, with nothing between them but guards on indices."""
+
+    def __init__(self, root: Loop, tuning: Tuning) -> None:
+        self.root, self.tuning, self.innermost = root, tuning, root.op
+        self.axes: list[_Axis] = []
+        self.slacks: list[Affine] = []  # the guards: none of these may be negative
+        self.prelude: list[Operation] = []
+        op, prelude = root.op, list[Operation]()
+        while self._enter(op):
+            self.innermost = op
+            self.prelude += prelude
+            body = views.operations(views.blocks(op)[0])
+            prelude = body[:-1]
+            if not body or not all(map(_is_prelude, prelude)):
+                break
+            op = body[-1]
+
+    def _enter(self, op: Operation) -> bool:
+        if op.name in views.FOR_OPS and is_counted(loop := Loop(op)):
+            self.axes.append(_Axis((loop,), trips := loop.trip_count or 0, 0, trips))
+            return True
+        if op.name != views.IF_OP or len(views.blocks(op)) > 1:
+            return False
+        parts = conjuncts(condition_of(op.operands[0]))
+        slacks = [p.expression for p in parts if isinstance(p, Constraint) and not p.is_equality]
+        if len(slacks) == len(parts):
+            self.slacks += slacks
+        return len(slacks) == len(parts)
+
+    def simplify(self) -> bool:
+        """Join and clip the axes, and tell whether anything changed."""
+        before = list(self.axes)
+        if len(self.axes) > 1:
+            written, addressed = list(self.slacks), list(self.slacks)
+            for op in views.walk(self.innermost)[1:]:
+                written += (indices := indices_in(op))
+                is_access = op.name in (ops.LOAD.name, ops.STORE.name)
+                addressed += [flat_index(Access(op))] if is_access else indices
+            while self._join_two(written, addressed):
+                pass
+        self.axes = list(map(self._clipped, self.axes))
+        return self.axes != before
+
+    def _join_two(self, written: list[Affine], addressed: list[Affine]) -> bool:
+        for (p, outer), (q, inner) in combinations(enumerate(self.axes), 2):
+            joint = Affine(0, {outer.counter: inner.trips, inner.counter: 1})
+            trips = outer.trips * inner.trips
+            rejoined = {outer.counter: Affine(0), inner.counter: joint}
+            if trips > _MAX_TRIPS or any(e.substitute(rejoined) != e for e in addressed):
+                continue
+            was_split = any(
+                outer.counter in v and inner.counter in v for v in map(Affine.variables, written)
+            )
+            if not was_split and (q > p + 1 or not 1 < inner.trips < _LONG or outer.trips == 1):
+                continue
+            joined, between = (
+                _Axis(outer.loops + inner.loops, trips, 0, trips),
+                self.axes[p + 1 : q],
+            )
+            # A free loop may always move inward.
+            if all(map(self._is_free, between)):
+                self.axes[p : q + 1] = [joined, *between]
+            elif self._is_free(outer):
+                self.axes[p : q + 1] = [*between, joined]
+            else:
+                continue
+            for expressions in (written, addressed, self.slacks):
+                expressions[:] = [each.substitute({outer.counter: 0}) for each in expressions]
+            return True
+        return False
+
+    def _is_free(self, axis: _Axis) -> bool:
+        return all(is_free(loop, self.tuning) for loop in axis.loops)
+
+    def _clipped(self, axis: _Axis) -> _Axis:
+        for slack in [each for each in self.slacks if list(each.terms) == [axis.counter]]:
+            self.slacks.remove(slack)
+            if (scale := slack.terms[axis.counter]) > 0:
+                axis = replace(axis, start=max(axis.start, -(slack.constant // scale)))
+            else:
+                axis = replace(axis, end=min(axis.end, slack.constant // -scale + 1))
+        return axis
+
+    def write(self) -> None:
+        builder = Builder.before(self.root.op)
+        copier, counters = Copier(builder), dict[Variable, Affine]()
+        slacks, unopened = self.slacks, {axis.counter for axis in self.axes}
+        with ExitStack() as opened:
+            for axis in self.axes:
+                name, length = axis.loops[0].name, max(axis.end - axis.start, 0)
+                position = opened.enter_context(builder.looping(name, 0, length)) + axis.start
+                counters[axis.counter] = position
+                for loop in axis.loops[:0:-1]:
+                    trips = loop.trip_count or 1
+                    copier.indices[loop.counter], position = position % trips, position // trips
+                copier.indices[axis.loops[0].counter] = position
+                unopened.remove(axis.counter)
+                ready = [slack for slack in slacks if unopened.isdisjoint(slack.variables())]
+                slacks = [slack for slack in slacks if slack not in ready]
+                for slack in ready:
+                    test = builder.compare_indices(Predicate.GE, slack.substitute(counters), 0)
+                    opened.enter_context(builder.when(test))
+            copier.copy_all([*self.prelude, *views.operations(views.blocks(self.innermost)[0])])
+        erase(self.root.op)
+
+
+def _is_prelude(op: Operation) -> bool:
+    return op.name in _PRELUDE or op.name == ops.AND.name

@@ -1,0 +1,71 @@
+"""Sums that accumulate in an element of a tensor, moved to a variable for as long as they last."""
+
+from __future__ import annotations
+
+import math
+from itertools import chain, takewhile
+
+from hcl.backends.cpu.codegen.plan import IN_BOUNDS
+from hcl.backends.cpu.tuning.base import Tuning
+from hcl.backends.cpu.tuning.loops import accesses_in, is_counted, is_silent, loops_within
+from hcl.dialect import views
+from hcl.dialect.affine import variables_of
+from hcl.dialect.builder import Builder
+from hcl.dialect.rewrite import erase, replace
+from hcl.dialect.types import BufferType
+from hcl.dialect.views import Access, Buffer, Loop
+
+
+def promote_sums(tuning: Tuning) -> None:
+    """Load an element before the outermost loop that keeps to it, and store it after."""
+    nests = loops_within(tuning.module.op)
+    if chosen := [each for loop in nests for each in _choose(loop, tuning, set())]:
+        for loop, buffer in chosen:
+            _promote(loop, buffer)
+        tuning.rewritten(by="promote_sums")
+
+
+def _choose(loop: Loop, tuning: Tuning, taken: set[Buffer]) -> list[tuple[Loop, Buffer]]:
+    groups: dict[Buffer, list[Access]] = {}
+    for access in accesses_in(loop.op):
+        groups.setdefault(access.buffer, []).append(access)
+    found = [b for b, group in groups.items() if b not in taken and _is_one_element(loop, group)]
+    if found and (views.walk(loop.op, views.CALL_OP) or not is_silent(loop.op, tuning)):
+        found = []
+    inner = (_choose(each, tuning, taken.union(found)) for each in loops_within(loop.op))
+    return [*((loop, buffer) for buffer in found), *chain(*inner)]
+
+
+def _is_one_element(loop: Loop, accesses: list[Access]) -> bool:
+    """Whether the loop is sure to write one element of a tensor, and touches no other."""
+    stores, buffer = [each for each in accesses if each.is_store], accesses[0].buffer
+    if not stores or math.prod(buffer.shape) == 1:
+        return False
+    owners = map(views.owner, [buffer.value, *variables_of(indices := stores[0].indices)])
+    return (
+        all(op != loop.op and loop.op not in views.ancestors(op) for op in owners)
+        and all(access.indices == indices for access in accesses)
+        and any(_is_certain(store, loop) for store in stores)
+    )
+
+
+def _is_certain(store: Access, loop: Loop) -> bool:
+    between = takewhile(lambda op: op != loop.op, views.ancestors(store.op))
+    around = (op for op in (*between, loop.op) if op.name != views.STAGE_OP)
+    return all(op.name in views.FOR_OPS and is_counted(Loop(op)) for op in around)
+
+
+def _promote(loop: Loop, buffer: Buffer) -> None:
+    accesses = [access for access in accesses_in(loop.op) if access.buffer == buffer]
+    proved = {IN_BOUNDS: True}
+    indices, before, after = accesses[0].indices, Builder.before(loop.op), Builder.after(loop.op)
+    variable = before.alloc(f"{buffer.name}.element", BufferType((), buffer.element))
+    before.store(before.load(buffer.value, indices, proved), variable, [], proved)
+    after.store(after.load(variable, [], proved), buffer.value, indices, proved)
+    for access in accesses:
+        builder = Builder.before(access.op)
+        if access.is_store:
+            builder.store(access.value, variable, [], proved)
+            erase(access.op)
+        else:
+            replace(access.op, builder.load(variable, [], proved))

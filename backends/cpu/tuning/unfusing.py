@@ -1,0 +1,85 @@
+"""Taking fused loops apart, for a quotient or a remainder of a lane's number costs a gather."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from hcl.backends.cpu.codegen.memory import flat_index
+from hcl.backends.cpu.tuning.base import Tuning
+from hcl.backends.cpu.tuning.loops import accesses_in, is_counted
+from hcl.dialect import views
+from hcl.dialect.affine import Affine, FloorDiv, Mod
+from hcl.dialect.builder import Builder
+from hcl.dialect.rewrite import Copier, erase
+from hcl.dialect.views import Loop
+
+
+def unfuse_loops(tuning: Tuning) -> None:
+    """Split each loop by a number that its counter is divided by. The order stays as it is."""
+    pending = [Loop(op) for op in views.walk(tuning.module.op, *views.FOR_OPS)]
+    changed = False
+    while pending:  # the inner ones first
+        loop = pending.pop()
+        if factor := _factor(loop):
+            pending.append(_split(loop, factor))
+            changed = True
+    if changed:
+        tuning.rewritten(by="unfuse_loops")
+
+
+def _factor(loop: Loop) -> int | None:
+    counter, accesses = Affine.variable(loop.counter), accesses_in(loop.op)
+    subscripts = [index for access in accesses for index in access.indices]
+    divisors = [each for index in subscripts for each in _divisors(index, counter)]
+    if not divisors or any(loop.counter in index.terms for index in subscripts):
+        return None
+    if not any(next(_divisors(flat_index(access), counter), None) for access in accesses):
+        return None  # every address is linear as it is
+    trips = (loop.trip_count or 0) * is_counted(loop)
+    return min((n for n in divisors if 1 < n < trips and trips % n == 0), default=None)
+
+
+def _divisors(index: Affine, dividend: Affine) -> Iterator[int]:
+    for term in index.terms:
+        if isinstance(term, FloorDiv | Mod):
+            is_own = term.dividend == dividend
+            yield from [term.divisor] if is_own else _divisors(term.dividend, dividend)
+
+
+def _split(loop: Loop, factor: int) -> Loop:
+    builder = Builder.before(loop.op)
+    outer = builder.loop(loop.name, 0, (loop.trip_count or 0) // factor)
+    with builder.inside(outer.body), builder.looping(loop.name, 0, factor) as inner:
+        splitter = _Splitter(builder, loop, factor, Affine.variable(outer.counter), inner)
+        splitter.copy_all(views.operations(loop.body))
+    erase(loop.op)
+    return outer
+
+
+class _Splitter(Copier):
+    """Knows that `inner` is less than the factor, and so what is left of each division."""
+
+    def __init__(self, builder: Builder, loop: Loop, factor: int, outer: Affine, inner: Affine):
+        super().__init__(builder, {loop.counter: outer * factor + inner})
+        self._old, self._factor = Affine.variable(loop.counter), factor
+        self._outer, self._inner = outer, inner
+
+    def affine(self, expression: Affine) -> Affine:
+        total = Affine(expression.constant)
+        for term, coefficient in expression.terms.items():
+            is_division = isinstance(term, FloorDiv | Mod)
+            part = self._division(term) if is_division else super().affine(Affine.variable(term))
+            total += part * coefficient
+        return total
+
+    def _division(self, term: FloorDiv | Mod) -> Affine:
+        if term.dividend == self._old and term.divisor % self._factor == 0:
+            rest = term.divisor // self._factor
+            quotient, remainder = (
+                self._outer // rest,
+                self._outer % rest * self._factor + self._inner,
+            )
+        else:
+            dividend = self.affine(term.dividend)
+            quotient, remainder = dividend // term.divisor, dividend % term.divisor
+        return quotient if isinstance(term, FloorDiv) else remainder
