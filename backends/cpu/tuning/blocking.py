@@ -95,7 +95,7 @@ def _write_rows(builder: Builder, loop: Loop, first: Affine, count: int) -> None
 
 
 def _jam(builder: Builder, source: ir.Block, rows: list[Copier]) -> None:
-    """Copy each op of `source` for each row, except for loops and guards that are the same in all rows."""
+    """Copy each op of `source` for each row, but once the loops and guards that they share."""
     for op in views.operations(source):
         if op.name == views.STAGE_OP:
             _jam(builder, views.blocks(op)[0], rows)
