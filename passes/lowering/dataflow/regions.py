@@ -11,7 +11,7 @@ from hcl.dialect.errors import Note, ScheduleError
 from hcl.dialect.module import Module
 from hcl.dialect.names import NameTable
 from hcl.dialect.ops import Failure
-from hcl.dialect.views import Function, Operation
+from hcl.dialect.views import Buffer, BufferKind, Function, Operation
 from hcl.passes.analysis.nest import Nest
 from hcl.passes.lowering.base import Pass
 from hcl.passes.lowering.dataflow import loops
@@ -89,6 +89,9 @@ def _link(module: Module, route: Route) -> Link:
 def _home(link: Link) -> Operation:
     """The dataflow loop that makes the tensor afresh in each iteration, or else the function."""
     source = views.owner(link.tensor)
+    if Buffer(link.tensor).kind is BufferKind.LOCAL and is_within(source, link.consumer):
+        hint = "name a stage within it that reads the tensor, and does not make it"
+        raise refusal(link.route, "that stage makes it", hint)
     for op in (source, *views.ancestors(source)):
         if op.name in views.FOR_OPS and Dataflow.on(op):
             return op

@@ -379,6 +379,13 @@ def test_a_stream_follows_a_dynamic_extent():
         assert np.array_equal(result, 3 * data(rows, W) + 2)
 
 
+def test_a_stage_is_not_streamed_a_tensor_of_its_own():
+    s = tiles_by_primitives_with_a_tail()[0]
+    s.to("rows", s["C"])
+    with pytest.raises(ScheduleError, match="that stage makes it"):
+        hcl.lower(s)
+
+
 def test_depths_are_set_by_stream_name():
     s = several_readers_and_a_streamed_result()[0]
     s.set_depths({"B_from_B": 5, "B_to_C": 1, "D": 3})
