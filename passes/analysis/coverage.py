@@ -19,7 +19,7 @@ from hcl.passes.analysis.conditions import (
     variables_in,
 )
 from hcl.passes.analysis.nest import Nest, Reference
-from hcl.passes.analysis.scope import Scope, profile_of
+from hcl.passes.analysis.scope import Scope, profile_of, within_bounds
 
 
 def element_of(buffer: Buffer) -> list[Affine]:
@@ -44,10 +44,8 @@ def are_written(
 ) -> bool:
     """True only if `stores` write each element that is `wanted`, for any values of `fixed`."""
     written = any_of(*(touches(store) for store in stores if store.is_exact))
-    sizes = {each: size for each in variables_in(written) if (size := profile_of(each))}
-    for variable, size in sizes.items():  # it must hold at each size, and not only at the greatest
-        index = Affine.variable(variable)
-        wanted = all_of(wanted, at_most(size.min, index), at_most(index, size.max))
+    sizes = list(filter(profile_of, variables_in(written)))  # it must hold at each of them
+    wanted = all_of(wanted, within_bounds(sizes))
     return solver.is_covered(wanted, written, [*variables_of(element_of(buffer)), *fixed, *sizes])
 
 

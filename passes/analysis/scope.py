@@ -52,6 +52,12 @@ def profile_of(variable: Variable) -> Profile | None:
     return Profile.on(variable) if isinstance(variable, ir.Value) else None
 
 
+def within_bounds(variables: Iterable[Variable]) -> Condition:
+    """That those of `variables` that are dynamic extents have sizes that a call may give."""
+    sizes = [(Affine.variable(each), size) for each in variables if (size := profile_of(each))]
+    return all_of(*(all_of(at_most(size.min, n), at_most(n, size.max)) for n, size in sizes))
+
+
 def span_by_type(value: Value) -> Interval:
     """The values that an `index` can take, going by the type that it was cast from."""
     if profile := Profile.on(value):

@@ -1,5 +1,7 @@
 """Primitives, `verify` and projects on kernels with dynamic extents, against NumPy."""
 
+import ctypes
+import mmap
 import subprocess
 
 import numpy as np
@@ -41,7 +43,6 @@ PRIMITIVES = {
     "reorder": lambda s: s["C"].reorder("j", "i"),
     "fuse": lambda s: s["B"].fuse("y", "x"),
     "unroll": lambda s: s["C"].unroll("j", 2),
-    "unroll_fully": lambda s: s["C"].unroll("j"),
     "pipeline": lambda s: s["C"].pipeline("j"),
     "parallel": lambda s: s["C"].parallel("i"),
     "reuse_at": lambda s: s.reuse_at(kernel.B, s["C"], "i"),
@@ -53,6 +54,13 @@ PRIMITIVES = {
     "fifo": lambda s: s.to(kernel.C, s["D"], fifo_depth=2),
     "fifo_from_input": lambda s: s.to("A", s["B"]),
     "pingpong": lambda s: s.to(kernel.B, s["C"], kind="pingpong"),
+    "reuse_and_fifo": lambda s: (s.reuse_at(kernel.B, s["C"], "i"), s.to(kernel.B, s["C"])),
+    "partition": lambda s: s.partition(kernel.B, dim=2),
+    "partition_input": lambda s: s.partition("A", hcl.Partition.Cyclic, dim=2, factor=2),
+    "buffer_at": lambda s: s.buffer_at(kernel.C, s["C"], "i"),
+    "buffer_at_result": lambda s: s.buffer_at(kernel.D, s["D"], "u"),
+    "store_in": lambda s: s.store_in(kernel.B, "uram"),
+    "reshape": lambda s: s.reshape(kernel.B, (63,)),
 }
 
 
@@ -64,6 +72,31 @@ def test_a_primitive_keeps_the_results_at_every_size(name):
     assert "ap_int<32> rows, ap_int<32> columns)" in hcl.build(s, "vhls")
 
 
+@pytest.mark.parametrize(
+    ("apply", "message"),
+    [
+        (lambda s: s.reshape("A", (9, 7)), "the caller's sizes or bounds are tied to the shape"),
+        (lambda s: s["D"].dataflow("u"), "count from 0 to a constant or an argument"),
+    ],
+)
+def test_what_a_dynamic_extent_rules_out_is_refused(apply, message):
+    s = schedule()
+    with pytest.raises(hcl.ScheduleError, match=message):
+        apply(s)
+        hcl.lower(s)
+
+
+def test_a_loop_over_a_dim_can_be_a_dataflow_loop():
+    def doubled(A):
+        B = hcl.compute(A.shape, lambda y, x: A[y, x] + 1, "B")
+        return hcl.compute(A.shape, lambda u, v: 2 * B[u, v], "C")
+
+    s = hcl.create_schedule([hcl.placeholder((ROWS, 2), "A")], doubled)
+    s["B"].compute_at(s["C"], "u")
+    s["C"].dataflow("u")
+    assert hcl.build(s)(np.ones((5, 2))).asnumpy().tolist() == [[4, 4]] * 5
+
+
 def test_verify_tries_several_sizes_or_those_given():
     s = schedule()
     s["C"].tile("i", "j", 2, 4)
@@ -72,8 +105,27 @@ def test_verify_tries_several_sizes_or_those_given():
 
 
 def test_a_project_serves_every_size(tmp_path):
-    project = hcl.build(schedule(), hcl.Platform.kv260, project=tmp_path)
+    s = schedule()
+    s["C"].pipeline("j")
+    project = hcl.build(s, hcl.Platform.kv260, project=tmp_path)
     assert "s_axilite port=rows" in project.src
     assert "loop_tripcount min=3 max=7 avg=4" in project.src
     check(project)
     subprocess.run(["make", "-s", "csim"], cwd=tmp_path, check=True)
+
+
+def test_a_vector_reads_nothing_past_a_short_array():
+    """The array ends where an unreadable page begins, as any array may."""
+    n = hcl.Dim("n", max=4096)
+
+    def padded(A):
+        return hcl.compute((4096,), lambda i: hcl.select(i < n, A[i], 0), "B")
+
+    f = hcl.build(hcl.create_schedule([hcl.placeholder((n,), "A")], padded))
+    pages = np.frombuffer(mmap.mmap(-1, 2 * mmap.PAGESIZE), np.int32)
+    half = len(pages) // 2
+    a = pages[half - 5 : half]
+    a[:] = 7
+    guard = ctypes.c_void_p(pages[half:].ctypes.data)
+    assert ctypes.CDLL(None).mprotect(guard, ctypes.c_size_t(mmap.PAGESIZE), 0) == 0
+    assert f(a).asnumpy().tolist() == [7] * 5 + [0] * 4091

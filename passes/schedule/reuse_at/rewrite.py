@@ -242,7 +242,9 @@ class _Rebuilder(Copier):
 
         def is_fed(n: int) -> Condition:
             span, index = window.dimensions[n].span, window.dimensions[n].origin + offsets[n]
+            last = None if n in swept else window.last_read(n)
             return all_of(
+                *([] if last is None else [at_most(index, last)]),
                 *(at_most(span.low, offsets[n]), at_most(offsets[n], span.high)),
                 *(at_most(0, index), less(index, window.tensor.shape[n])),
             )

@@ -12,14 +12,15 @@ from dataclasses import dataclass, replace
 from hcl.dialect import views
 from hcl.dialect.affine import Affine, variables_of
 from hcl.dialect.directives import Parallel
+from hcl.dialect.encoding import Value
 from hcl.dialect.errors import InternalError, Note, PassWarning
 from hcl.dialect.interval import Interval
 from hcl.dialect.views import Buffer, Loop, Operation
 from hcl.passes.analysis.bounds import unproved_dimensions, within
-from hcl.passes.analysis.conditions import TRUE, Condition, all_of
+from hcl.passes.analysis.conditions import TRUE, Condition, all_of, at_most
 from hcl.passes.analysis.footprints import Region, Slide, footprint, is_read_again, slide_of
 from hcl.passes.analysis.nest import Nest, Reference
-from hcl.passes.analysis.scope import Level
+from hcl.passes.analysis.scope import Level, profile_of
 from hcl.passes.schedule.draft import Draft
 from hcl.passes.schedule.reuse_at.tiers import SHIFT, Tier
 
@@ -89,6 +90,23 @@ class Window:
         sweep = self.sweeps[0]
         found[self.shifted] = sweep.place(read) - sweep.progress - sweep.taps.low
         return [found[n] for n in self.lengths]
+
+    def last_read(self, dimension: int) -> Affine | None:
+        """The greatest subscript that is read of a dimension, if dynamic extents decide it."""
+        for read in self.reads:
+            last = read.indices[dimension]
+            for loop in reversed(read.loops):
+                last = last.substitute({loop.counter: loop.upper[0] - 1} if loop.upper else {})
+            sizes = last.variables()
+            is_known = sizes and all(profile_of(each) and self._precedes(each) for each in sizes)
+            if is_known and all(
+                each.scope.implies(at_most(each.indices[dimension], last)) for each in self.reads
+            ):
+                return last
+        return None
+
+    def _precedes(self, size: Value) -> bool:
+        return self.sweeps[0].tier.loop.op not in views.ancestors(views.owner(size))
 
 
 def length(span: Interval) -> int:
