@@ -182,6 +182,8 @@ class Interface(Directive):
     bank: str | None = None  # such as `HBM[3]`
     last: Boundary | None = None
     user: Boundary | None = None
+    burst: int | None = None  # the most words of one burst
+    is_buffered: bool | None = None  # whether it is copied to the chip; None leaves the choice
 
 
 @dataclass(frozen=True)
@@ -199,10 +201,10 @@ class FreeRunning(Directive):
 
 
 @dataclass(frozen=True)
-class Transfer(Directive):
+class Crossing(Directive):
     """On a tensor that moves to the other side, once the stage `after` has written it."""
 
-    key = "hcl.transfer"
+    key = "hcl.crossing"
     to: Literal["host", "xcel"]
     after: str | None = None
     bank: str | None = None

@@ -22,6 +22,7 @@ from hcl.passes.ports.functions import entered_at
 from hcl.passes.ports.placement import Parts, split, stranded
 from hcl.passes.schedule.draft import listing
 from hcl.schedule.core import name_of
+from hcl.tools import stimuli
 
 _CLOCK_MHZ = (1, 1000)
 
@@ -54,7 +55,11 @@ def deploy(
         design = Design.of(parts, board, integer=integer)
         _warn_unless_pipelined(parts.xcel)
         reference = pipeline.to_integer(whole)
-        return Project(design, reference, platform, path, clock_mhz, options.vectors)
+        if options.vectors is None:
+            calls = stimuli.invented_calls(reference)
+        else:
+            calls = stimuli.given_calls(reference, options.vectors)
+        return Project(design, reference, platform, path, clock_mhz, calls)
 
     if options.top is None:
         project = write(_lowered_parts(scheduled, place=not is_debug), lowered, target, folder)

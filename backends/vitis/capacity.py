@@ -16,7 +16,7 @@ from hcl.dialect.module import Module
 from hcl.dialect.source import SourceLine
 from hcl.dialect.views import Buffer, Operation, Stream
 
-_LUT_BANK_BITS = 1024  # the tools keep a smaller bank out of block RAM
+LUT_BANK_BITS = 1024  # the tools keep a smaller bank out of block RAM
 _LUT_BITS = 64
 _LISTED = 8
 
@@ -61,7 +61,7 @@ class OnChip:
             return "URAM", self.banks * ram_blocks(self.depth, self.width, shapes)
         if self.storage == "registers" or self.depth <= 1:
             return "FF", self.banks * self.depth * self.width
-        is_small = self.depth * self.width <= _LUT_BANK_BITS and self.storage != "bram"
+        is_small = self.depth * self.width <= LUT_BANK_BITS and self.storage != "bram"
         if self.storage == "lutram" or is_small:
             return "LUT", self.banks * self.width * -(-self.depth // _LUT_BITS)
         return "BRAM", self.banks * ram_blocks(self.depth, self.width, family.bram_shapes)

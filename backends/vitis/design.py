@@ -20,7 +20,7 @@ from hcl.passes.lowering import pipeline
 from hcl.passes.lowering.base import run_passes
 from hcl.passes.lowering.independence import MarkIndependent
 from hcl.passes.ports.host import link
-from hcl.passes.ports.kernel import LowerPorts, Route, can_do_without_copy, choose_route
+from hcl.passes.ports.kernel import LowerPorts, Reach, can_do_without_copy, choose_reach
 from hcl.passes.ports.layout import Port, ports_of
 from hcl.passes.ports.placement import Parts
 from hcl.passes.ports.rules import check_ports
@@ -67,34 +67,41 @@ class Design:
 def _with_ports(lowered: Module, board: Board | None) -> Module:
     """Where copies would overfill the chip, the largest are given up and stay in memory."""
     buffers = list(map(Buffer, lowered.top.parameters))
-    routes = {buffer: choose_route(lowered, buffer) for buffer in buffers}
+    reaches = {buffer: choose_reach(lowered, buffer) for buffer in buffers}
 
-    def lowered_by_routes() -> Module:
-        return run_passes(lowered, [LowerPorts(tuple(routes.values())), MarkIndependent()])
+    def with_reaches() -> Module:
+        return run_passes(lowered, [LowerPorts(tuple(reaches.values())), MarkIndependent()])
 
-    kernel = lowered_by_routes()
+    kernel = with_reaches()
     if board is None:
         return kernel
     optional = [
         buffer
-        for buffer, route in routes.items()
-        if route is Route.BUFFERED
+        for buffer, reach in reaches.items()
+        if reach is Reach.BUFFERED
         and Port.of(buffer).mode == "m_axi"
+        and not Port.of(buffer).interface.is_buffered
+        and _bits(buffer) > capacity.LUT_BANK_BITS
         and can_do_without_copy(lowered, buffer)
     ]
-    optional.sort(key=lambda buffer: Port.of(buffer).count * buffer.element.bits)
+    optional.sort(key=_bits)
+    given_up = []
     while optional and capacity.shortage(capacity.on_chip(kernel), board):
-        routes[optional.pop()] = Route.IN_PLACE
-        kernel = lowered_by_routes()
+        given_up.append(optional.pop())
+        reaches[given_up[-1]] = Reach.IN_PLACE
+        kernel = with_reaches()
     capacity.check_fit(kernel, board)
-    for buffer, route in routes.items():
-        if route is Route.IN_PLACE and Port.of(buffer).mode == "m_axi":
-            PassWarning(
-                f"{board.part} has no room for a copy of `{buffer.name}`, so each access goes to "
-                "off-chip memory, perhaps without bursts",
-                hint="touch each element once and in order, as reuse_at arranges for a window",
-            ).warn()
+    for buffer in given_up:
+        PassWarning(
+            f"{board.part} has no room for a copy of `{buffer.name}`, so each access goes to "
+            "off-chip memory, perhaps without bursts",
+            hint="touch each element once and in order, as reuse_at arranges for a window",
+        ).warn()
     return kernel
+
+
+def _bits(buffer: Buffer) -> int:
+    return Port.of(buffer).count * buffer.element.bits
 
 
 def _pragmas(design: Design, variables: Sequence[Variable]) -> list[str]:
@@ -105,6 +112,8 @@ def _pragmas(design: Design, variables: Sequence[Variable]) -> list[str]:
         name = f"port={variable.name}"
         if port.mode == "m_axi":
             options = f"offset=slave bundle={design.bundle(port)} depth={max(port.beats, 1)}"
+            for way in ("read", "write") if port.interface.burst else ():
+                options += f" max_{way}_burst_length={port.interface.burst}"
             lines.append(f"m_axi {name} {options}")
         if port.mode in ("m_axi", "axilite"):
             lines.append(f"s_axilite {name} bundle=control")

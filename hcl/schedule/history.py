@@ -39,6 +39,13 @@ class History(tuple[Step, ...]):
         return "\n".join(map(repr, self))
 
 
+class StatedFalse:
+    """Stands for an option that was False where that is not its default, so that it is spelled."""
+
+    def __repr__(self) -> str:
+        return "False"
+
+
 def spelled(arguments: Sequence[object], options: Mapping[str, object]) -> tuple[str, ...]:
     """The arguments of a call as Python. Options that are None or False are left out."""
     given = {name: v for name, v in options.items() if v is not None and v is not False}

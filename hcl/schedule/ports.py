@@ -3,17 +3,30 @@
 from __future__ import annotations
 
 import numbers
-from typing import cast, get_args
+import re
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import TYPE_CHECKING, Literal, cast, get_args
 
-from hcl.backends.vitis.devices import FPGA, Memory
+from hcl.backends.vitis.boards.schema import ON_CHIP
+from hcl.backends.vitis.devices import FPGA, Device, Memory
 from hcl.dialect import views
-from hcl.dialect.directives import Boundary, FreeRunning, Interface, PortMode, Transfer
-from hcl.dialect.errors import ScheduleError
+from hcl.dialect.directives import Boundary, Crossing, FreeRunning, Interface, PortMode
+from hcl.dialect.errors import APIWarning, ScheduleError
 from hcl.dialect.module import Module
-from hcl.passes.ports.placement import check_placement, split, tensors_of_top
+from hcl.passes.ports.placement import split
 from hcl.passes.ports.rules import check_ports
-from hcl.passes.schedule.draft import Draft, listing
+from hcl.passes.schedule.draft import listing
+from hcl.passes.schedule.move import move
+from hcl.passes.schedule.partition import MemoryKind, store_in
+from hcl.passes.schedule.tensors import find
 from hcl.schedule.core import ScheduleCore, count_of, name_of
+from hcl.schedule.history import StatedFalse
+
+if TYPE_CHECKING:
+    from hcl.schedule.streams import Transfer
+
+_PLACE = re.compile(r"target\.(host|xcel(\.\w+(\[\d+\])?)?)")
 
 
 class PortPrimitives(ScheduleCore):
@@ -46,9 +59,8 @@ class PortPrimitives(ScheduleCore):
             _boundary(mode == "axis" if last is None else last, "last"),
             _boundary(user, "user"),
         )
-        shown = {"width": chosen.width, "bank": chosen.bank, "user": chosen.user}
-        # The history leaves out what is False, so that has another spelling.
-        shown["last"] = None if last is None else chosen.last or "never"
+        shown: dict[str, object] = {"width": chosen.width, "bank": chosen.bank, "user": chosen.user}
+        shown["last"] = None if last is None else chosen.last or StatedFalse()
         with self._transaction("interface", name, mode, **shown) as draft:
             chosen.put_on(draft.buffer(name).value)
             kernel = split(draft.module).xcel
@@ -57,6 +69,38 @@ class PortPrimitives(ScheduleCore):
                 hint = f"choose one of {listing(ports)}, or move it with `to` first"
                 raise draft.refuse(name, "it does not enter or leave the accelerator", hint)
             check_ports(kernel)
+
+    def _to_device(
+        self, sources: Sequence[tuple[str, str | None]], dst: object, transfer: Transfer
+    ) -> None:
+        """`to` for a device or a memory. Each tensor is its name and the stage that it follows."""
+        place = _spelled(dst)
+        _, device, memory = [*place.split(".", 2), None][:3]
+        if transfer.kind is not None or transfer.fifo_depth is not None:
+            APIWarning(
+                "`kind` and `fifo_depth` describe a channel between stages, not a port"
+            ).warn()
+        port: dict[str, object] = {
+            "mode": transfer.mode,
+            "burst_len": transfer.burst_len,
+            "local_buffer": transfer.local_buffer,
+        }
+        shown = port | {"local_buffer": StatedFalse()} if transfer.local_buffer is False else port
+        before = self._state
+        try:
+            for name, after in sources:
+                with self._transaction("to", name, place, **shown, after=after) as draft:
+                    draft.verb = "move"
+                    if memory is not None and memory in ON_CHIP:
+                        store_in(draft, find(draft, name), cast(MemoryKind, memory.lower()))
+                        continue
+                    to = cast(Literal["host", "xcel"], device)
+                    buffer = move(draft, name, Crossing(to, after, memory))
+                    if any(value is not None for value in port.values()):
+                        _with_options(Interface.on(buffer.value), transfer).put_on(buffer.value)
+        except BaseException:
+            self._state = before
+            raise
 
     def free_running(self) -> None:
         """Have a kernel of only streams take frame after frame, with no control port."""
@@ -75,15 +119,29 @@ class PortPrimitives(ScheduleCore):
         return split(self.module).without_kernel()
 
 
-def transfer(draft: Draft, name: str, moved: Transfer) -> None:
-    """Record that the tensor `name` crosses between the devices."""
-    buffer = draft.buffer(name)
-    if buffer not in tensors_of_top(draft.module):
-        reason = "it lives within one stage or function, and only whole stages are placed"
-        raise draft.refuse(name, reason, "move a tensor that passes between stages")
-    others = [e for e in Transfer.all_on(buffer.value) if e.to != moved.to]
-    Transfer.set_all(buffer.value, [*others, moved])
-    check_placement(draft.module)
+def is_place(dst: object) -> bool:
+    """Whether `dst` is a device or a memory, or is one as the history spells it."""
+    return isinstance(dst, Device | Memory) or (
+        isinstance(dst, str) and bool(_PLACE.fullmatch(dst))
+    )
+
+
+def _spelled(dst: object) -> str:
+    if isinstance(dst, Memory) and isinstance(dst.device, FPGA):
+        return f"target.xcel.{dst.kind if dst.on_chip else bank_name(dst)}"
+    if isinstance(dst, Device | Memory):
+        return "target.xcel" if isinstance(dst, FPGA) else "target.host"
+    return str(dst)
+
+
+def _with_options(earlier: Interface | None, transfer: Transfer) -> Interface:
+    """The port that HeteroCL's options ask for. It keeps what else `interface` chose."""
+    chosen = earlier or Interface("m_axi")
+    if transfer.mode == "dma" and chosen.mode != "m_axi":
+        chosen = Interface("m_axi")
+    if transfer.mode in ("stream", "fifo") and chosen.mode != "axis":
+        chosen = Interface("axis", last="frame")
+    return replace(chosen, burst=transfer.burst_len, is_buffered=transfer.local_buffer)
 
 
 def bank_name(bank: object) -> str:
@@ -103,6 +161,6 @@ def bank_name(bank: object) -> str:
 def _boundary(given: object, option: str) -> Boundary | None:
     if given is None or isinstance(given, bool):
         return "frame" if given else None
-    if not isinstance(given, str) or given not in ("row", "frame", "never"):
+    if not isinstance(given, str) or given not in ("row", "frame"):
         raise ScheduleError(f'`{option}` must be "row", "frame" or False, not {given!r}')
-    return None if given == "never" else cast(Boundary, given)
+    return cast(Boundary, given)

@@ -16,7 +16,6 @@ from hcl.passes.schedule.legality import reassociated
 from hcl.schedule.core import name_of
 from hcl.schedule.loops import LoopPrimitives
 from hcl.schedule.memory import MemoryPrimitives
-from hcl.schedule.ports import PortPrimitives
 from hcl.schedule.stages import GroupPrimitives, StagePrimitives
 from hcl.schedule.streams import DataflowPrimitives, StreamPrimitives
 
@@ -54,7 +53,7 @@ class TopFunction:
         return str(self.module.function(self.name).op.get_asm(use_local_scope=True))
 
 
-class Schedule(MemoryPrimitives, GroupPrimitives, PortPrimitives, StreamPrimitives):
+class Schedule(MemoryPrimitives, GroupPrimitives, StreamPrimitives):
     """A program, and how it is to run. A primitive either succeeds or leaves it as it was."""
 
     def __getitem__(self, stage: object) -> Stage:

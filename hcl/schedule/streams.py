@@ -7,12 +7,12 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
-from hcl.backends.vitis.devices import Device, Memory
 from hcl.dialect.directives import Route, here
-from hcl.dialect.errors import APIWarning, HCLNotImplementedError, ScheduleError
+from hcl.dialect.errors import APIWarning, ScheduleError
 from hcl.lang.tensor import Tensor
 from hcl.passes.schedule import streams
-from hcl.schedule.core import AxisLike, ScheduleCore, StageCore, count_of, flag_of, name_of
+from hcl.schedule.core import AxisLike, StageCore, count_of, flag_of, name_of
+from hcl.schedule.ports import PortPrimitives, is_place
 
 _MODES = ("dma", "stream", "fifo")
 
@@ -28,7 +28,7 @@ class Transfer:
     local_buffer: bool | None
 
 
-class StreamPrimitives(ScheduleCore):
+class StreamPrimitives(PortPrimitives):
     """The methods of `Schedule` that join stages."""
 
     def to(
@@ -48,10 +48,13 @@ class StreamPrimitives(ScheduleCore):
         It goes through a FIFO of `fifo_depth` elements, or of all of them for -1, and must be read
         in the order in which it is written: `hcl.lower` proves that. With `kind="pingpong"` it goes
         through a double buffer, in any order. `kernel.U.B`, or `after=U`, is `B` as `U` leaves it.
+
+        With `target.xcel` or `target.host` as `dst`, or one of their memories, `tensor` is made on
+        the other device, and all that depends on it runs on this one.
         """
         transfer = _checked(fifo_depth, kind, mode, burst_len, local_buffer)
         sources = [(name_of(each, "tensor"), _after(each, after)) for each in _listed(tensor)]
-        if isinstance(dst, Device | Memory):
+        if is_place(dst):
             self._to_device(sources, dst, transfer)
         else:
             stages = [_after(each) or name_of(each, "stage") for each in _listed(dst)]
@@ -64,12 +67,6 @@ class StreamPrimitives(ScheduleCore):
         checked = {name_of(name, "stream"): count_of(n, "a depth") for name, n in depths.items()}
         with self._transaction("set_depths", checked) as draft:
             streams.set_depths(draft, checked)
-
-    def _to_device(
-        self, sources: Sequence[tuple[str, str | None]], dst: Device | Memory, transfer: Transfer
-    ) -> None:
-        """Place tensors, each given by its name and the stage that it is taken after."""
-        raise HCLNotImplementedError("`to` cannot place a tensor on a device or in a memory")
 
     def _to_stages(
         self, sources: Sequence[tuple[str, str | None]], stages: Sequence[str], transfer: Transfer

@@ -12,7 +12,6 @@ from hcl.dialect.affine import Affine
 from hcl.dialect.builder import Builder
 from hcl.dialect.directives import Banking, Dataflow, Storage
 from hcl.dialect.encoding import AnyType, Value, encode_type
-from hcl.dialect.extents import EXTENTS, Profile
 from hcl.dialect.module import Module
 from hcl.dialect.ops import Predicate
 from hcl.dialect.types import BufferType, StreamType
@@ -29,7 +28,7 @@ from hcl.passes.schedule.tensors import aliases, home_of, passed_on
 _BURST_FIFO_DEPTH = 16
 
 
-class Route(Enum):
+class Reach(Enum):
     """How the stages reach a tensor that is behind a port."""
 
     AS_IS = auto()  # a RAM port has no words
@@ -38,15 +37,18 @@ class Route(Enum):
     BUFFERED = auto()  # through a copy on the chip
 
 
-def choose_route(module: Module, buffer: Buffer) -> Route:
+def choose_reach(module: Module, buffer: Buffer) -> Reach:
     port = Port.of(buffer)
     if port.mode == "ram":
-        return Route.AS_IS
-    if not can_do_without_copy(module, buffer):
-        return Route.BUFFERED
+        return Reach.AS_IS
+    if port.interface.is_buffered or not can_do_without_copy(module, buffer):
+        return Reach.BUFFERED
     if port.mode == "axilite":
-        return Route.BUFFERED if port.is_written else Route.IN_PLACE
-    return Route.IN_ORDER if _is_scanned(module, buffer) else Route.BUFFERED
+        return Reach.BUFFERED if port.is_written else Reach.IN_PLACE
+    if _is_scanned(module, buffer):
+        return Reach.IN_ORDER
+    is_direct = port.mode == "m_axi" and port.interface.is_buffered is False
+    return Reach.IN_PLACE if is_direct else Reach.BUFFERED
 
 
 def can_do_without_copy(module: Module, buffer: Buffer) -> bool:
@@ -73,44 +75,45 @@ def _is_scanned(module: Module, buffer: Buffer) -> bool:
 
 @dataclass(frozen=True)
 class LowerPorts(Pass):
-    """Make each parameter of `top` the words of its port, by the route that is given for it.
+    """Make each parameter of `top` the words of its port, which the stages reach as `reaches` says.
 
     Expects a lowered module. Leaves up to three levels, each only if a port needs it: `top` runs
     bursts beside `buffered`, which copies tensors in and out around `compute`, the old `top`.
     """
 
     name: ClassVar[str] = "lower-ports"
-    routes: tuple[Route, ...]
+    reaches: tuple[Reach, ...]
 
     def apply(self, module: Module) -> None:
         ports = ports_of(module)
-        for port, route, value in zip(ports, self.routes, module.top.parameters, strict=True):
-            if route in (Route.IN_ORDER, Route.IN_PLACE):
-                _access_words(module, port, route, Buffer(value))
-        buffered = [route is Route.BUFFERED for route in self.routes]
+        for port, reach, value in zip(ports, self.reaches, module.top.parameters, strict=True):
+            if reach in (Reach.IN_ORDER, Reach.IN_PLACE):
+                _access_words(module, port, reach, Buffer(value))
+        buffered = [reach is Reach.BUFFERED for reach in self.reaches]
         if any(buffered):
             _add_copies(module, ports, buffered)
-        pairs = zip(ports, self.routes, strict=True)
-        bursts = [route is Route.IN_ORDER and port.mode == "m_axi" for port, route in pairs]
+        pairs = zip(ports, self.reaches, strict=True)
+        bursts = [reach is Reach.IN_ORDER and port.mode == "m_axi" for port, reach in pairs]
         if any(bursts):
             _add_bursts(module, "buffered" if any(buffered) else "compute", ports, bursts)
 
 
-def _access_words(module: Module, port: Port, route: Route, buffer: Buffer) -> None:
+def _access_words(module: Module, port: Port, reach: Reach, buffer: Buffer) -> None:
     """Turn a tensor into a wire in every function that takes it, and rewrite its accesses."""
-    is_fed = route is Route.IN_ORDER and port.mode == "m_axi"
+    is_fed = reach is Reach.IN_ORDER and port.mode == "m_axi"
     wire_type = StreamType(port.word) if is_fed else port.type
     for each in passed_on(module, buffer):
         wire, function = each.value, home_of(each)
         accesses = [Access(op) for op in views.users(wire) if op.name != views.CALL_OP]
         wire.set_type(encode_type(wire_type, module.context))
-        views.set_attributes(wire, {views.DTYPE: None, Banking.key: None})
-        views.set_attributes(wire, {Profile.key: None, EXTENTS: None})  # these were of elements
+        views.set_attributes(
+            wire, dict.fromkeys(views.attributes(wire)) | {**words.described(port)}
+        )
         words.mark(port, wire)
         function.update_type()
         for access in accesses:
             builder, flat = Builder.before(access.op), words.position(access.indices, port.shape)
-            if route is Route.IN_PLACE:
+            if reach is Reach.IN_PLACE:
                 _in_place(builder, port, wire, access, flat)
             else:
                 _in_order(builder, port, wire, access, flat, function)

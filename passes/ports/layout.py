@@ -5,8 +5,9 @@ from __future__ import annotations
 import math
 from dataclasses import dataclass, replace
 
-from hcl.dialect import storage
-from hcl.dialect.directives import Boundary, Interface, PortMode, Transfer
+from hcl.dialect import storage, views
+from hcl.dialect.directives import Boundary, Crossing, Interface, PortMode
+from hcl.dialect.extents import EXTENTS
 from hcl.dialect.module import Module
 from hcl.dialect.types import BufferType, StreamType, Type, number
 from hcl.dialect.views import Buffer, Direction
@@ -31,15 +32,17 @@ class Port:
     element: Type
     direction: Direction
     interface: Interface
+    is_dynamic: bool  # then `shape` is its capacity, all of which the port carries
 
     @staticmethod
     def of(buffer: Buffer) -> Port:
         interface = Interface.on(buffer.value) or Interface(_default_mode(buffer))
-        for transfer in Transfer.all_on(buffer.value):
+        for crossing in Crossing.all_on(buffer.value):
             if interface.mode == "m_axi" and interface.bank is None:
-                interface = replace(interface, bank=transfer.bank)
+                interface = replace(interface, bank=crossing.bank)
+        is_dynamic = EXTENTS in views.attributes(buffer.value)
         fields = buffer.name, buffer.shape, buffer.declared, buffer.element, buffer.direction
-        return Port(*fields, interface)
+        return Port(*fields, interface, is_dynamic)
 
     @property
     def mode(self) -> PortMode:

@@ -1,17 +1,17 @@
 """Parting a program between the host and the accelerator.
 
 A call has three phases: stages on the host, the kernel, and stages on the host again. Each
-`Transfer` bounds the phase of some statements, dependences carry the bounds to others, and
+`Crossing` bounds the phase of some statements, dependences carry the bounds to others, and
 whatever is left free runs on the accelerator.
 """
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from enum import IntEnum
 
 from hcl.dialect import extents, ops, rewrite, views
-from hcl.dialect.directives import Dataflow, FreeRunning, Interface, Transfer
+from hcl.dialect.directives import Crossing, Interface, Route
 from hcl.dialect.errors import Note, ScheduleError
 from hcl.dialect.module import Module
 from hcl.dialect.views import Buffer, BufferKind, Direction, Function, Operation
@@ -61,6 +61,7 @@ class _Statement:
     written: set[Buffer | None] = field(default_factory=set)  # None stands for what it prints
     earliest: Phase = Phase.BEFORE
     latest: Phase = Phase.AFTER
+    wanted: Phase = Phase.BEFORE  # as a user of what crossed, unless its own result is to cross
 
     @property
     def stages(self) -> list[str]:
@@ -86,8 +87,8 @@ def tensors_of_top(module: Module) -> list[Buffer]:
     return [Buffer(each) for each in (*module.top.parameters, *declared)]
 
 
-def has_transfers(module: Module) -> bool:
-    return any(Transfer.on(each.value) for each in tensors_of_top(module))
+def has_crossings(module: Module) -> bool:
+    return any(Crossing.on(each.value) for each in tensors_of_top(module))
 
 
 def has_interfaces(module: Module) -> bool:
@@ -95,14 +96,14 @@ def has_interfaces(module: Module) -> bool:
 
 
 def check_placement(module: Module) -> None:
-    """Refuse transfers that contradict each other."""
+    """Refuse crossings that contradict each other."""
     _placed_statements(module)
 
 
 def split(scheduled: Module, *, place: bool = True) -> Parts:
-    """The two parts of a program. Without `place`, or any transfer, all is on the accelerator."""
+    """The two parts of a program. Without `place`, or any crossing, all is on the accelerator."""
     host = scheduled.clone()
-    is_placed = place and has_transfers(host)
+    is_placed = place and has_crossings(host)
     statements = _placed_statements(host) if is_placed else []
     if all(each.phase is Phase.KERNEL for each in statements):
         inner, builder = enclose(host, "kernel", parameters_of(host.top))
@@ -133,10 +134,19 @@ def _extract_kernel(host: Module, statements: list[_Statement]) -> Function:
     for argument, parameter in zip(call.operands, kernel.parameters, strict=True):
         if Buffer(argument) in unset and Buffer(parameter).direction is Direction.INOUT:
             views.set_attributes(parameter, {views.DIRECTION: Direction.OUT.value})
-    kept = {key: views.attributes(host.top.op).get(key) for key in (Dataflow.key, FreeRunning.key)}
-    views.set_attributes(kernel.op, {**kept, OUTLINED: None})
-    views.set_attributes(host.top.op, dict.fromkeys(kept))
+    _hand_over_directives(host.top, kernel)
     return kernel
+
+
+def _hand_over_directives(top: Function, kernel: Function) -> None:
+    """What was asked of `top` is asked of the kernel, but for streams to stages on the host."""
+    directives = views.hcl_attributes(top.op)
+    views.set_attributes(kernel.op, {**directives, OUTLINED: None})
+    views.set_attributes(top.op, dict.fromkeys(directives))
+    on_host = {views.name_of(op) for op in views.walk(top.op, views.STAGE_OP)}
+    routes = [each for each in Route.all_on(kernel.op) if each.consumer not in on_host]
+    # A tensor that the host leaves is an argument here, which no stage has written yet.
+    Route.set_all(kernel.op, [replace(e, after=None) if e.after in on_host else e for e in routes])
 
 
 def _starts_with_values(buffer: Buffer) -> bool:
@@ -148,19 +158,21 @@ def _starts_with_values(buffer: Buffer) -> bool:
 def _placed_statements(module: Module) -> list[_Statement]:
     statements = _statements(module)
     for buffer in tensors_of_top(module):
-        for transfer in Transfer.all_on(buffer.value):
-            _bound(statements, buffer, transfer)
+        for crossing in Crossing.all_on(buffer.value):
+            _bound(statements, buffer, crossing)
     pairs = [
         (earlier, later)
         for n, later in enumerate(statements)
         for earlier in statements[:n]
         if later.must_follow(earlier)
     ]
-    for earlier, later in pairs:
-        later.earliest = max(later.earliest, earlier.earliest)
     for earlier, later in reversed(pairs):
         earlier.latest = min(earlier.latest, later.latest)
     for each in statements:
+        each.earliest = max(each.earliest, min(each.wanted, each.latest))
+    for earlier, later in pairs:
+        later.earliest = max(later.earliest, earlier.earliest)
+    for each in reversed(statements):
         if each.earliest > each.latest:
             subject = f"the stage `{each.stages[0]}`" if each.stages else "a statement"
             raise ScheduleError(
@@ -171,27 +183,27 @@ def _placed_statements(module: Module) -> list[_Statement]:
     return statements
 
 
-def _bound(statements: list[_Statement], buffer: Buffer, transfer: Transfer) -> None:
+def _bound(statements: list[_Statement], buffer: Buffer, crossing: Crossing) -> None:
     """The statements that write `buffer` before the cut are on one side; its later users, not."""
     writers = [n for n, each in enumerate(statements) if buffer in each.written]
-    if transfer.after is not None:
-        cut = next((n + 1 for n in writers if transfer.after in statements[n].stages), 0)
-    elif transfer.to == "host":
+    if crossing.after is not None:
+        cut = next((n + 1 for n in writers if crossing.after in statements[n].stages), 0)
+    elif crossing.to == "host":
         cut = writers[-1] + 1 if writers else 0
     else:
         cut = writers[0] + 1 if writers and not _starts_with_values(buffer) else 0
-    source = Phase.KERNEL if transfer.to == "host" else Phase.BEFORE
+    source = Phase.KERNEL if crossing.to == "host" else Phase.BEFORE
     for producer in [statements[n] for n in writers if n < cut][-1:]:
         producer.earliest = max(producer.earliest, source)
         producer.latest = min(producer.latest, source)
     for each in statements[cut:]:
         if buffer in each.touched:
-            each.earliest = max(each.earliest, Phase(source + 1))
+            each.wanted = max(each.wanted, Phase(source + 1))
 
 
 def _statements(module: Module) -> list[_Statement]:
-    listed = [op for op in views.operations(module.top.body) if op.name not in _FREE]
-    listed = [op for op in listed if not extents.is_read(op)]
+    body = views.operations(module.top.body)
+    listed = [op for op in body if op.name not in _FREE and not extents.is_read(op)]
     numbers = {inner: n for n, op in enumerate(listed) for inner in views.walk(op)}
     statements: list[_Statement] = []
     reach = -1

@@ -8,6 +8,7 @@ from hcl.dialect.module import Module
 from hcl.passes.ports.layout import MAX_WORD, REGISTER, Port, ports_of
 
 _MAX_CONTROL_BYTES = 32 * 1024  # an array takes an aligned part of a 64 KiB address range
+_BURSTS = [2 << n for n in range(8)]
 _OPTIONS = {"m_axi": ("width", "bank"), "axis": ("width", "last", "user"), "axilite": (), "ram": ()}
 
 
@@ -39,6 +40,8 @@ def _flaw(port: Port) -> tuple[str, str] | None:
             return f"it takes no `{option}`", f"that is an option of {modes}"
     if port.mode == "ram":
         return None
+    if (burst := port.interface.burst) and (burst not in _BURSTS or port.mode != "m_axi"):
+        return f"it cannot make bursts of {burst} words", "an m_axi port takes 2, 4, ... or 256"
     widest = 2 * REGISTER if port.mode == "axilite" else MAX_WORD
     if port.slot > widest:
         other = "m_axi" if port.slot <= MAX_WORD else "ram"
@@ -51,6 +54,8 @@ def _flaw(port: Port) -> tuple[str, str] | None:
         return "it is empty", 'use "m_axi"'
     if port.mode == "axilite" and port.size > _MAX_CONTROL_BYTES:
         return f"it takes {port.size} bytes, and the limit is {_MAX_CONTROL_BYTES}", 'use "m_axi"'
+    if port.mode == "axis" and port.is_dynamic:
+        return "its shape is dynamic, and a frame has a fixed length", 'use "m_axi"'
     if port.mode == "axis" and port.is_read and port.is_written:
         return "a stream goes one way, and it is both read and written", "compute a new tensor"
     if "row" in (port.interface.last, port.interface.user) and port.row % port.lanes:

@@ -5,11 +5,13 @@ from __future__ import annotations
 import math
 import re
 import shlex
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cache
 from pathlib import Path
 
 import jinja2
+import numpy as np
 
 from hcl.backends.vitis import tools
 from hcl.backends.vitis.boards import Flow
@@ -22,8 +24,10 @@ from hcl.backends.vitis.platform import Platform
 from hcl.backends.vitis.project import plan, vectors
 from hcl.dialect import ops, storage, views
 from hcl.dialect.errors import ToolError
+from hcl.dialect.extents import Extent, Profile
 from hcl.dialect.signature import Argument, signature_of
 from hcl.dialect.types import Float, Type, ir_type, rounding_into
+from hcl.dialect.views import Direction
 from hcl.passes.ports.layout import Port
 
 KERNEL, HOST = "kernel.cpp", "host.cpp"
@@ -85,6 +89,7 @@ def render(design: Design, target: Platform, clock_mhz: float) -> dict[str, str]
         "helpers": library.definitions(host.needs),
         "arguments": list(zip(signature_of(design.program), host.ports, strict=True)),
         "is_exact": not views.walk(design.program.op, *_INEXACT),
+        "dynamic_extents": list(_dynamic_extents(signature_of(design.program))),
         "wires": wires,
         "streams": streams,
         "pynq": Flow.PYNQ in flows,
@@ -112,6 +117,22 @@ def render(design: Design, target: Platform, clock_mhz: float) -> dict[str, str]
     if target.tool.script is not None:
         files[tools.SCRIPT] = target.tool.script
     return files | {f"stand_ins/{n}": (toolchain.STAND_INS / n).read_text() for n in _STAND_INS}
+
+
+def _dynamic_extents(arguments: Sequence[Argument]) -> Iterator[tuple[int, int, str]]:
+    """The position, the axis and the driver's expression of each dynamic extent of a result."""
+    profiles = [each.profile for each in arguments]
+
+    def given(size: Profile) -> str:
+        at = profiles.index(size if size.element is None else replace(size, element=()))
+        shape = arguments[at].shape
+        element = np.ravel_multi_index(size.element, shape) if size.element else 0
+        return f"int(given[ARGUMENTS[{at}]][{element}])"
+
+    for position, argument in enumerate(arguments):
+        for axis, extent in enumerate(argument.extents or ()):
+            if isinstance(extent, Extent) and argument.direction is Direction.OUT:
+                yield position, axis, extent.form.format(given)
 
 
 def _headers() -> str:

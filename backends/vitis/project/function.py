@@ -38,16 +38,16 @@ class Project(BuiltFunction):
         target: Platform,
         path: Path,
         clock_mhz: float,
-        examples: Sequence[Sequence[object]] | None = None,
+        calls: Sequence[str],
     ) -> None:
-        """`reference` is the whole program after fixed-to-integer; `examples` are its inputs."""
+        """`reference` is the whole program after fixed-to-integer; `calls` are its vectors."""
         super().__init__(signature_of(reference))
         self.path = path.absolute()
         self._design, self._reference, self._tool = design, reference, target.tool
         self._files = files.render(design, target, clock_mhz)
         self._has_state = bool(views.walk(reference.op, ops.STATE.name))
+        self._vectors = calls
         self._calls: list[str] = []
-        self._vectors = vectors.invent(reference) if examples is None else self._record(examples)
         self._write(self._vectors)
 
     @property
@@ -94,8 +94,8 @@ class Project(BuiltFunction):
             self._check_with_tools(arrays)
         else:
             self._compiled.run_ports(arrays)
-        for (argument, data), array in zip(pairs, arrays, strict=True):
-            if argument.direction is not Direction.IN:
+        for (port, data), array in zip(pairs, arrays, strict=True):
+            if port.direction is not Direction.IN:
                 data[...] = array.storage
 
     def _check_with_tools(self, arrays: Sequence[Array]) -> None:
@@ -117,17 +117,6 @@ class Project(BuiltFunction):
         return folder.write(
             self.path, {**self._files, vectors.FILE: vectors.HEADER + "".join(calls)}
         )
-
-    def _record(self, examples: Sequence[Sequence[object]]) -> list[str]:
-        inputs = [each for each in self.signature if each.direction is not Direction.OUT]
-        if not isinstance(examples, list | tuple) or not all(
-            isinstance(each, list | tuple) and len(each) == len(inputs) for each in examples
-        ):
-            names = ", ".join(each.name for each in inputs)
-            raise APIError(f"`vectors` is a list with one tuple ({names}) for each call")
-        calls = [vectors.record(self._simulator, self.as_ports(each)) for each in examples]
-        self.reset()
-        return calls
 
     @cached_property
     def _simulator(self) -> BuiltFunction:

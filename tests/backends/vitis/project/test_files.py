@@ -1,0 +1,195 @@
+"""What a project holds builds and runs, as far as that can be shown without AMD's tools."""
+
+import os
+import re
+import shutil
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import hcl
+from tests.backends.vitis.project import designs
+from tests.backends.vitis.project.designs import STAND_INS, build, make, needs, run
+
+needs_tcl = needs("tclsh", "tcl")
+
+
+@pytest.fixture(scope="module")
+def kria(tmp_path_factory):
+    path = tmp_path_factory.mktemp("project") / "a folder's $name #1"
+    build(designs.mixed(), hcl.Platform.kv260, path, clock_mhz=250)
+    return path
+
+
+def tcl(folder, *script, **variables):
+    done = run(folder, "tclsh", STAND_INS / "amd.tcl", *script, env=os.environ | variables)
+    assert done.returncode == 0, done.stderr
+    return done.stdout.splitlines()
+
+
+def test_make_csim_passes_and_fails_when_the_vectors_are_altered(kria, tmp_path):
+    assert "PASS: 70 results of 2 calls" in make(kria, "csim")
+    text = (kria / "vectors.dat").read_text()
+    flipped = text[:-2] + ("1" if text[-2] == "0" else "0") + "\n"
+    for altered, complaint in [
+        (flipped, "element 31 of x]; exit"),
+        (text[:-9], "missing or malformed"),
+        (text[: text.rindex("out")], "lacks a result"),
+        (text.replace("vectors 1", "vectors 2"), "format 1"),
+        ("hcl-vectors 1\n", "no calls"),
+    ]:
+        (tmp_path / "vectors.dat").write_text(altered)
+        done = run(tmp_path, kria / "build/csim")
+        assert done.returncode == 1 and complaint in done.stdout
+
+
+def test_the_test_bench_takes_floats_wide_numbers_state_and_large_tensors(tmp_path):
+    def kernel(x, wide, large):
+        seen = hcl.state((1,), "seen")
+        seen[0] += 1
+        return (
+            hcl.compute((4,), lambda i: hcl.log(x[i]), "logs", hcl.Float(32)),
+            hcl.compute((2,), lambda i: wide[i] - seen[0], "less", hcl.Int(150)),
+            hcl.compute(large.shape, lambda i: large[i], "same", hcl.Int(64)),
+        )
+
+    shapes = [((4,), "x", hcl.Float(32)), ((2,), "wide", hcl.Int(150))]
+    inputs = [hcl.placeholder(*each) for each in [*shapes, ((400_000,), "large", hcl.Int(64))]]
+    s = hcl.create_schedule(inputs, kernel)
+    s["same"].pipeline(0)
+    build(s, hcl.Platform.from_part("xc7a35tcpg236-1"), tmp_path)
+    assert "PASS: 800012 results" in make(tmp_path, "csim")
+    assert not {"driver.py", "link.cfg"} & {each.name for each in tmp_path.iterdir()}
+
+
+@needs("aarch64-linux-gnu-g++", "g++-aarch64-linux-gnu")
+@needs("qemu-aarch64", "qemu-user")
+def test_the_test_bench_passes_on_an_arm_processor(kria):
+    assert "PASS: 70 results" in make(kria, "cross", "RUN=qemu-aarch64")
+
+
+@pytest.mark.skipif(
+    not Path("/usr/include/xrt/xrt/xrt_kernel.h").exists(), reason="install Debian's libxrt-dev"
+)
+def test_the_host_compiles_and_links_against_xrt(kria):
+    make(kria, "host", "HOST_CXX=g++")
+    assert b"libxrt_coreutil" in (kria / "build/xrt_host").read_bytes()
+
+
+def test_the_xrt_host_drives_the_kernel_and_allocates_once(kria, tmp_path):
+    folder = shutil.copytree(kria, tmp_path / "copy", ignore=shutil.ignore_patterns("build"))
+    shutil.copytree(STAND_INS, folder / "card")
+    designs.compile_in(folder, "-I . -I card host.cpp xrt_host.cpp card/card.cpp -o on_card")
+    assert run(folder, "./on_card").stdout.splitlines() == [
+        "load top.xclbin",
+        *(f"allocate {size}" for size in (32, 24, 64, 128)),
+        "PASS: 70 results of 2 calls are the simulator's",
+    ]
+    links = (kria / "link.cfg").read_text().splitlines()
+    assert "stream_connect=top_mover0_1.beats:top_1.int_0" in links
+    assert "stream_connect=top_1.x_exit:top_mover4_1.beats" in links
+
+
+@needs_tcl
+def test_run_tcl_follows_the_documented_syntax_and_the_chosen_steps(kria):
+    everything = tcl(kria, "run.tcl")
+    assert "set_part xck26-sfvc784-2LV-c" in everything and "create_clock -period 4" in everything
+    assert "config_compile -pipeline_loops 0" in everything
+
+    def steps(lines):
+        return [line.split("_")[0] for line in lines if "_design" in line]
+
+    assert steps(everything) == ["csim", "csynth", "export"]
+    assert steps(tcl(kria, "run.tcl", HCL_STEPS="csim")) == ["csim"]
+    lines = tcl(kria, "run.tcl", HCL_STEPS="csyn cosim impl")
+    assert steps(lines) == ["csynth", "cosim", "export"] and lines[-1].endswith("-flow impl")
+
+
+def only(mode, runs_free=False):
+    s = designs.chain()
+    for name in ("A", "third"):
+        s.interface(name, mode)
+    if runs_free:
+        s.free_running()
+    return s
+
+
+@needs_tcl
+@pytest.mark.parametrize("board", ["pynq_z2", "ultra96_v2"])
+@pytest.mark.parametrize(
+    "design", [designs.mixed, designs.chain, lambda: only("axilite"), lambda: only("axis", True)]
+)
+def test_the_block_design_connects_every_pin_of_the_kernel(tmp_path, board, design):
+    source = build(design(), hcl.Platform.named(board), tmp_path).src
+    pins = [f"m_axi_{each}" for each in re.findall(r"bundle=(gmem\d+)", source)]
+    pins += re.findall(r"mode=axis port=(\w+)", source) + ["s_axi_control"] * ("axilite" in source)
+    lines = tcl(tmp_path, "block_design.tcl", "my ip", KERNEL_PINS=" ".join(pins))
+    assert "validate_bd_design" in lines and "set_property ip_repo_paths {{my ip}} object" in lines
+    assert (tmp_path / "overlay.bit").exists() and (tmp_path / "overlay.hwh").exists()
+
+
+@pytest.mark.parametrize("board", hcl.Platform.names())
+def test_every_board_gets_the_files_of_its_flows(tmp_path, board):
+    target = hcl.Platform.named(board)
+    build(designs.chain(), target, tmp_path)
+    settings = (tmp_path / "hls_config.cfg").read_text().splitlines()
+    assert {f"part={target.board.part}", "clock=10ns", "syn.compile.pipeline_loops=0"} < {*settings}
+    for flow, file, goal in [("pynq", "driver.py", "overlay"), ("vitis", "link.cfg", "xclbin")]:
+        assert (tmp_path / file).exists() == (flow in target.board.flows)
+        assert (run(tmp_path, "make", "-n", goal).returncode == 0) == (flow in target.board.flows)
+
+
+@needs_tcl
+def test_names_and_paths_stay_text(tmp_path):
+    hostile = "x]; exit $(touch made) `touch made` '\"#"
+    target = hcl.Platform.zcu104.using(platform=f"/my platforms/{hostile}.xpfm")
+    build(designs.chain(), target.config(top=hostile), tmp_path)
+    assert "set_top x_exit_touch_made_touch_made" in tcl(tmp_path, "run.tcl")
+    shown = make(tmp_path, "--eval=show: ; @printf '<%s>' $(PLATFORM)", "show")
+    assert f"<{target.board.platform}>" in shown and not (tmp_path / "made").exists()
+
+
+def test_ports_take_the_banks_that_they_are_given_and_otherwise_keep_apart(tmp_path):
+    s, target = designs.chain(), hcl.Platform.u280
+
+    def banks():
+        build(s, target, tmp_path)
+        return re.findall(r"sp=top_1\.(.*)", (tmp_path / "link.cfg").read_text())
+
+    assert banks() == ["A:HBM[0]", "third:HBM[1]"]
+    s.interface("A", "m_axi", bank=target.xcel.DDR[1])
+    s.interface("third", "m_axi", bank=7)
+    assert banks() == ["A:DDR[1]", "third:HBM[7]"]
+    for bank, complaint in [(32, r"no DRAM\[32\]"), ("SRAM", "no memory"), ("a b", "no off-chip")]:
+        s.interface("third", "m_axi", bank=bank)
+        with pytest.raises(hcl.HCLError, match=complaint):
+            banks()
+
+
+def test_a_host_that_cannot_drive_a_port_is_left_out_with_a_warning(tmp_path):
+    with pytest.warns(hcl.HCLWarning, match="no XRT host, because `A` is in control registers"):
+        hcl.build(only("axilite"), hcl.Platform.kv260, project=tmp_path)
+    assert (tmp_path / "driver.py").exists() and not (tmp_path / "xrt_host.cpp").exists()
+    with pytest.warns(hcl.HCLWarning, match="no PYNQ host, because `A` is a RAM port"):
+        hcl.build(only("ram"), hcl.Platform.pynq_z2, project=tmp_path)
+    assert not (tmp_path / "driver.py").exists()
+
+
+def test_made_up_vectors_avoid_faults_endless_loops_and_printing(tmp_path, capsys):
+    def kernel(A, table):
+        n = hcl.scalar(A[0], "n")
+        with hcl.while_(n.v != 1):
+            n.v = hcl.select(n.v % 2 == 0, n.v // 2, n.v + 1)
+            hcl.print(n.v)
+        return hcl.compute((4,), lambda i: 12 // table[A[i]], "B")
+
+    inputs = [hcl.placeholder((4,), "A"), hcl.placeholder((4,), "table")]
+    s = hcl.create_schedule(inputs, kernel)
+    s["B"].pipeline(0)
+    build(s, hcl.Platform.pynq_z2, tmp_path)
+    assert (tmp_path / "vectors.dat").read_text().count("call") == 2
+    assert capsys.readouterr().out == ""
+    build(s, hcl.Platform.pynq_z2, tmp_path, vectors=[([1, 0, 1, 2], np.array([1, 2, 3, 4]))])
+    results = (tmp_path / "vectors.dat").read_text().split("out 2 4")[1].split()
+    assert [int(each, 16) for each in results] == [6, 12, 6, 4]
