@@ -16,11 +16,11 @@ from tests.fuzz.programs.shrink import shrink
 PATIENCE = 1800  # seconds for a batch, after which its process is taken to hang
 
 
-def run_batch(seeds, cpp_every, budget):
+def run_batch(seeds, statements, cpp_every, budget):
     """How many of `seeds` went through g++, and a script for each that failed."""
     faulthandler.enable()
     faulthandler.dump_traceback_later(PATIENCE, exit=True)
-    programs = {seed: generate(seed) for seed in seeds}
+    programs = {seed: generate(seed, statements) for seed in seeds}
     compiled = [seed for seed in seeds if cpp_every and seed % cpp_every == 0]
     failures = check([programs[seed] for seed in seeds if seed not in compiled], ["simulator"])
     failures += check([programs[seed] for seed in compiled], list(BUILDS))
@@ -38,6 +38,7 @@ def main():
     option = partial(parser.add_argument, type=int, metavar="N")
     option("--first", default=0, help="the first seed")
     option("--count", default=20_000, help="the number of programs")
+    option("--statements", default=3, help="the most at the top level of a program")
     option("--cpp-every", default=10, help="compile every Nth as C++ too, in both forms; 0: none")
     option("--processes", default=os.cpu_count())
     option("--shrink", default=400, help="builds to spend on a failure; a tenth of that for C++")
@@ -45,7 +46,9 @@ def main():
     seeds = range(options.first, options.first + options.count)
     size = min(200, 20 * options.cpp_every or 200)
     batches = [seeds[n : n + size] for n in range(0, len(seeds), size)]
-    work = partial(run_batch, cpp_every=options.cpp_every, budget=options.shrink)
+    work = partial(
+        run_batch, statements=options.statements, cpp_every=options.cpp_every, budget=options.shrink
+    )
     began, done, compiled, failed = time.monotonic(), 0, 0, 0
     with ProcessPoolExecutor(options.processes) as pool:
         try:

@@ -15,9 +15,9 @@ CALLS = 3
 MAX_WIDTH = 2100  # of an expression, so that a quotient's dividend stays within AMD's limit
 
 
-def generate(seed):
-    """A program that the model defines. A few end in a fault."""
-    return _Generator(random.Random(seed)).program()
+def generate(seed, most=5):
+    """A program that the model defines, of about `most` top-level statements. A few fault."""
+    return _Generator(random.Random(seed)).program(most)
 
 
 def binary(op, left, right):
@@ -36,7 +36,7 @@ class _Generator:
         self.long = rng.random() < 0.25  # with loops and types that the simulator vectorises
         self.extent = rng.randint(17, 35) if self.long else 4
 
-    def program(self):
+    def program(self, most):
         rng = self.rng
         kinds = ["int", None, None, *rng.choice(([], [], [], ["struct"]))]
         parameters = tuple(self.tensor("a", self.dtype(kind)) for kind in kinds)
@@ -49,7 +49,7 @@ class _Generator:
             for _ in range(CALLS)
         )
         program = Program(parameters, block(()), calls)
-        may_fault, size = rng.random() < 0.1, rng.randint(3, 5)
+        may_fault, size = rng.random() < 0.1, rng.randint(max(most - 2, 1), most)
         while len(program.body.args) < size:
             with self.scope() as keep:
                 added = self.statements(2, top=True)
