@@ -326,3 +326,24 @@ def wide(A):
     B = hcl.compute((3, 5), lambda y, x: A[y, x] * A[2 - y, x], "B", hcl.Int(130))
     r = hcl.reduce_axis(0, 3, "r")
     return hcl.compute((5,), lambda x: hcl.sum(B[r, x], r, dtype=B.dtype), "C", B.dtype)
+
+
+# Dynamic extents
+
+ROWS, COLUMNS = hcl.Dim("rows", min=3, max=7), hcl.Dim("columns", min=3, max=8)
+
+
+@kernel((ROWS, COLUMNS))
+def dynamic_stencil(A):
+    B = hcl.compute(A.shape, lambda y, x: A[y, x] + y, "B")
+    r, c = hcl.reduce_axis(0, 3, "r"), hcl.reduce_axis(0, 2, "c")
+    shape = ROWS - 2, COLUMNS // 2
+    C = hcl.compute(shape, lambda y, x: hcl.sum(B[y + r, 2 * x + c], [r, c]), "C")
+    return hcl.compute(shape, lambda y, x: C[y, x] - COLUMNS, "D")
+
+
+@kernel((ROWS, COLUMNS), (COLUMNS, 3))
+def dynamic_matmul(A, B):
+    C = product(A, B, "C", INT)
+    hcl.update(A, lambda y, x: A[y, x] + C[ROWS - 1 - y, 0], "U")
+    return C
