@@ -3,7 +3,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 
-.PHONY: demo test fuzz fuzz-schedules lint bench wheel-check clean
+.PHONY: demo test test-untuned test-avx2 fuzz fuzz-schedules lint bench wheel-check clean
 
 # Simulate the example, compare it with NumPy and write its C++ under build/.
 demo: $(VENV)/.installed
@@ -12,6 +12,13 @@ demo: $(VENV)/.installed
 # ARGS go to pytest: make test ARGS="tests/dialect -x"
 test: $(VENV)/.installed-dev
 	$(BIN)/python -m pytest --numprocesses=auto $(ARGS)
+
+# The same tests with the simulator's tuning off, and as if the CPU had no AVX-512.
+test-untuned: $(VENV)/.installed-dev
+	HCL_TUNE=0 $(BIN)/python -m pytest --numprocesses=auto $(ARGS)
+
+test-avx2: $(VENV)/.installed-dev
+	HCL_CPU=avx2 $(BIN)/python -m pytest --numprocesses=auto $(ARGS)
 
 # 20,000 random programs against an exact model. ARGS: make fuzz ARGS="--first 20000 --count 500"
 fuzz: $(VENV)/.installed-dev

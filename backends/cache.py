@@ -1,7 +1,12 @@
-"""The user's cache folder. A cache only saves time: without one, everything still works."""
+"""The user's cache folder. A cache only saves time: without one, everything still works.
+
+An entry appears whole, by a rename, so readers and other writers never see a part of one. The
+entries that were used longest ago make room for new ones.
+"""
 
 from __future__ import annotations
 
+import contextlib
 import hashlib
 import os
 import shutil
@@ -10,6 +15,16 @@ from collections.abc import Callable
 from pathlib import Path
 
 import platformdirs
+
+MAX_BYTES = 1 << 30
+"""Of the files of one kind."""
+
+MAX_FOLDERS = 4
+"""Of one kind."""
+
+_SHARDS = 16  # each is bounded by itself, so that a write looks at few files
+_LEAST_CHARGED = 1 << 18  # bytes for one file, which bounds their number
+_CHECKSUM_BYTES = 32
 
 
 def cache_root() -> Path:
@@ -21,16 +36,45 @@ def digest(*parts: str | bytes) -> str:
     """A key for an entry, from everything that goes into it."""
     total = hashlib.sha256()
     for part in parts:
-        data = os.fsencode(part)
-        total.update(len(data).to_bytes(8, "little") + data)
+        data = part.encode(errors="surrogatepass") if isinstance(part, str) else part
+        total.update(len(data).to_bytes(8, "little"))
+        total.update(data)
     return total.hexdigest()[:32]
 
 
-def cached_folder(kind: str, key: str, fill: Callable[[Path], None]) -> Path | None:
-    """The folder of an entry, which `fill` writes if it is missing; None if it cannot be written.
+def load(kind: str, key: str) -> bytes | None:
+    """The bytes that were stored under `key`, unless they are missing or damaged."""
+    file = _file(kind, key)
+    try:
+        entry = file.read_bytes()
+    except OSError:
+        return None
+    data = entry[_CHECKSUM_BYTES:]
+    if entry[:_CHECKSUM_BYTES] != digest(key, data).encode():
+        return None
+    _mark_used(file)
+    return data
 
-    An entry appears whole, by a rename, so readers and other writers never see a part of one.
-    """
+
+def store(kind: str, key: str, data: bytes) -> None:
+    """Keep `data` under `key`, if the folder can be written and has room for so much."""
+    file, room = _file(kind, key), MAX_BYTES // _SHARDS
+    if len(data) + _CHECKSUM_BYTES > room:
+        return
+    with contextlib.suppress(OSError):
+        file.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+        handle, draft = tempfile.mkstemp(prefix="draft-", dir=file.parent)
+        with open(handle, "wb") as opened:  # if this fails, the draft ages out like any entry
+            opened.write(digest(key, data).encode() + data)
+        os.replace(draft, file)
+        for old, status in _newest_first(file.parent):
+            room -= max(status.st_size, _LEAST_CHARGED)
+            if room < 0:
+                old.unlink(missing_ok=True)
+
+
+def cached_folder(kind: str, key: str, fill: Callable[[Path], None]) -> Path | None:
+    """The folder of an entry, which `fill` writes if it is missing; None if that fails."""
     entry = cache_root() / kind / key
     try:
         if not entry.is_dir():
@@ -41,6 +85,26 @@ def cached_folder(kind: str, key: str, fill: Callable[[Path], None]) -> Path | N
                 draft.rename(entry)
             finally:
                 shutil.rmtree(draft, ignore_errors=True)
+            for old, _ in _newest_first(entry.parent)[MAX_FOLDERS:]:
+                shutil.rmtree(old, ignore_errors=True)
     except OSError:
         return entry if os.path.isdir(entry) else None  # another writer may have come first
+    _mark_used(entry)
     return entry
+
+
+def _file(kind: str, key: str) -> Path:
+    return cache_root() / kind / f"{int(key, 16) % _SHARDS:x}" / key
+
+
+def _mark_used(entry: Path) -> None:
+    with contextlib.suppress(OSError):
+        os.utime(entry)
+
+
+def _newest_first(folder: Path) -> list[tuple[Path, os.stat_result]]:
+    found = []
+    for entry in folder.iterdir():
+        with contextlib.suppress(FileNotFoundError):  # another process removed it
+            found.append((entry, entry.stat()))
+    return sorted(found, key=lambda pair: -pair[1].st_mtime_ns)

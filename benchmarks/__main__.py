@@ -7,7 +7,7 @@ import tempfile
 from fnmatch import fnmatch
 from pathlib import Path
 
-from benchmarks import measure, primitives, report, stages
+from benchmarks import measure, primitives, report, scaling, stages
 from benchmarks.cases import KERNELS, all_cases
 from benchmarks.versions import VERSIONS
 
@@ -19,8 +19,8 @@ def parse():
         nargs="*",
         default=["*"],
         help=f"any of {', '.join(KERNELS)}, a schedule such as conv-tiled, "
-        "a seeded shape such as fir-2, "
-        "overheads, or a pattern such as 'gemm*' (default: all)",
+        f"a seeded shape such as fir-2, overheads, {', '.join(scaling.MEASURES)}, "
+        "or a pattern such as 'gemm*' (default: all)",
     )
     parser.add_argument("--versions", nargs="+", choices=VERSIONS, default=list(VERSIONS))
     parser.add_argument("--seed", type=int, default=0, help="chooses the seeded shapes")
@@ -28,7 +28,7 @@ def parse():
     parser.add_argument("--plot", type=Path, help="a file for a plot of the ratios")
     options = parser.parse_args()
     options.versions = [version for version in VERSIONS if version in options.versions]
-    names = ["overheads", *(case.name for case in all_cases(options.seed))]
+    names = ["overheads", *scaling.MEASURES, *(case.name for case in all_cases(options.seed))]
     for pattern in options.cases:
         if not any(fnmatch(name, pattern) for name in names):
             parser.error(f"there is no case {pattern!r}; choose from {', '.join(names)}")
@@ -49,6 +49,9 @@ def run(options):
             costs |= stages.stage_times(count, options.rounds)
             listed = ", ".join(f"{name} {1e3 * seconds:.0f}" for name, seconds in costs.items())
             print(f"Milliseconds of a primitive in a {count}-stage design: {listed}")
+    for name, describe in scaling.MEASURES.items():
+        if chosen(name):
+            print(describe(options.rounds), flush=True)
     results = []
     for case in all_cases(options.seed):
         if chosen(case.name):

@@ -85,7 +85,7 @@ def build(
     if target is None:
         if threads is not None and not (isinstance(threads, numbers.Integral) and threads > 0):
             raise APIError(f"`threads` must be an integer, 1 or more, not {threads!r}")
-        return cpu.compile_module(_checked(schedule, integer=True), threads=threads)
+        return cpu.compile_module(_checked(schedule, integer=True), threads=threads, cached=True)
     if not isinstance(target, str) or target not in _TARGETS:
         known = target == "ihls"
         raise TargetError(

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ctypes
 import sys
+import threading
 from collections.abc import Sequence
 
 import numpy as np
@@ -12,6 +13,7 @@ from hcl.backends.cpu import printing
 from hcl.backends.cpu.codegen.context import LOG_WORDS, Board, Slot
 from hcl.backends.cpu.codegen.sites import Printing, Site, read_values
 from hcl.backends.host import memory
+from hcl.backends.host.batch import Cancelled
 from hcl.dialect.errors import AssertError, BoundsError, HCLError, SimulationError
 from hcl.dialect.ops import Failure
 from hcl.dialect.storage import Data
@@ -38,8 +40,12 @@ class Log:
         prints = any(isinstance(site.event, Printing) for site in sites)
         self.words = np.zeros(LOG_WORDS if prints else 1, np.uint64)
         self.message: list[str] = []
+        self.stopped: threading.Event | None = None  # Ctrl-C reaches only the main thread
 
     def __call__(self) -> None:
+        if self.stopped is not None and self.stopped.is_set():
+            self._context[Slot.LOGGED] = 0
+            raise Cancelled
         records = memoryview(self.words[: self._context[Slot.LOGGED]].tobytes())
         self._context[Slot.LOGGED] = 0
         output: list[str] = []

@@ -5,13 +5,15 @@ from __future__ import annotations
 import contextlib
 import ctypes
 import threading
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from functools import partial
+from typing import Self
 
 from hcl.backends.cpu.codegen.context import DONE, Board, Slot
 from hcl.backends.cpu.codegen.program import Program
 from hcl.backends.cpu.codegen.runtime import ENTRY
 from hcl.backends.cpu.codegen.sharing import ASSIST
+from hcl.backends.cpu.codegen.sites import Printing
 from hcl.backends.cpu.frame import Frame, allocate
 from hcl.backends.cpu.jit import Library
 from hcl.backends.cpu.team import Team
@@ -24,6 +26,31 @@ from hcl.dialect.storage import Data
 # PYFUNCTYPE keeps the GIL, and raises an exception that the kernel leaves pending.
 _Entry = ctypes.PYFUNCTYPE(ctypes.c_int32, ctypes.c_void_p)
 _Assist = ctypes.CFUNCTYPE(None, ctypes.c_void_p)
+
+
+class Memory(int):
+    """The bytes that a built function keeps, apart from its code and the caller's arrays.
+
+    They are its `constants`, its `state`, and an `arena` for the intermediate tensors. Each call
+    that runs at the same time as another has an arena of its own.
+    """
+
+    arena: int
+    state: int
+    constants: int
+
+    def __new__(cls, arena: int, state: int, constants: int) -> Self:
+        total = super().__new__(cls, arena + state + constants)
+        total.arena, total.state, total.constants = arena, state, constants
+        return total
+
+    def __repr__(self) -> str:
+        parts = f"arena {self.arena:,}, state {self.state:,}, constants {self.constants:,}"
+        return f"{int(self):,} bytes ({parts})"
+
+
+class _Share(threading.local):
+    stopped: threading.Event | None = None  # of the batch in which this thread has a share
 
 
 class Simulator(BuiltFunction):
@@ -47,11 +74,24 @@ class Simulator(BuiltFunction):
         self._initial.fill(self._state)
         self._turn = threading.RLock() if layout.state.size else contextlib.nullcontext()
         self._idle: list[Frame] = []
+        self._share = _Share()
+        events = (site.event for site in program.sites)
+        prints = any(isinstance(each, Printing) and not each.is_message for each in events)
+        self._batch_threads = 1 if prints or layout.state.size else threads
+        self.memory = Memory(layout.arena.size, layout.state.size, layout.constants.size)
 
     def reset(self) -> None:
         with self._turn:
             self._state.fill(0)
             self._initial.fill(self._state)
+
+    @contextlib.contextmanager
+    def _among_others(self, stopped: threading.Event) -> Iterator[None]:
+        self._share.stopped = stopped
+        try:
+            yield
+        finally:
+            self._share.stopped = None
 
     def _run(self, buffers: Sequence[Data]) -> None:
         with self._turn:
@@ -69,7 +109,8 @@ class Simulator(BuiltFunction):
 
     def _enter(self, frame: Frame) -> int:
         try:
-            if self._team is not None:
+            frame.log.stopped = stopped = self._share.stopped
+            if self._team is not None and stopped is None:  # in a batch every core has its own call
                 frame.board[Board.OPEN] = True
                 self._team.offer(partial(self._assist, frame))
             status: int = self._entry(frame.context)

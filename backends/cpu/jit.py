@@ -25,6 +25,13 @@ class Processor:
     def host() -> Processor:
         return Processor(llvm.get_host_cpu_name(), llvm.get_host_cpu_features().flatten())
 
+    @staticmethod
+    def choices() -> dict[str, Processor]:
+        """This CPU and the lesser ones whose code it runs, by the names that `HCL_CPU` takes."""
+        host = Processor.host()
+        avx2 = {"avx2": Processor("generic", "+avx2,+popcnt")} if host.has("avx2") else {}
+        return {"host": host, **avx2, "generic": Processor("generic", "")}
+
     def has(self, feature: str) -> bool:
         return f"+{feature}" in self.features.split(",")
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 from typing import ClassVar
 
+from hcl.backends.cpu.codegen.arena import WRITTEN_FIRST
 from hcl.backends.cpu.codegen.plan import IN_BOUNDS
 from hcl.dialect import ops, rewrite, views
 from hcl.dialect.affine import Affine
@@ -50,7 +51,8 @@ class StreamsToBuffers(Pass):
             _pass_cursors(module, call, cursors)
         for fifo in views.walk(module.op, ops.FIFO.name):
             buffer = views.Buffer(fifo.result)
-            rewrite.replace(fifo, Builder.before(fifo).alloc(buffer.name, buffer.type))
+            words = Builder.before(fifo).alloc(buffer.name, buffer.type, {WRITTEN_FIRST: True})
+            rewrite.replace(fifo, words)
 
 
 def _groups(module: Module) -> list[list[Value]]:

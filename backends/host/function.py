@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 import itertools
+import threading
 import weakref
 from abc import ABC, abstractmethod
 from collections.abc import Collection, Mapping, Sequence
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import replace
 from typing import Any
 
@@ -13,6 +15,7 @@ import numpy as np
 
 from hcl.backends.host import memory, sizes
 from hcl.backends.host.array import Array, host_type
+from hcl.backends.host.batch import run_batch
 from hcl.backends.host.binding import Binding, Parameter
 from hcl.dialect.errors import APIError, BoundsError
 from hcl.dialect.extents import Profile
@@ -25,6 +28,8 @@ _MOST_REMEMBERED = 64  # combinations of sizes
 
 class BuiltFunction(ABC):
     """A kernel that can be called on host data. `signature` lists its arguments."""
+
+    _batch_threads = 1
 
     def __init__(self, ports: tuple[Argument, ...], confined: Collection[int] = ()) -> None:
         """`ports` is the module's `signature_of`.
@@ -76,6 +81,18 @@ class BuiltFunction(ABC):
             complete.insert(at, results[-1])
         self._call(complete)
         return results[0] if len(results) == 1 else tuple(results)
+
+    def batch(self, *inputs: object, progress: bool = True) -> Any:
+        """Run the kernel on each item of a data set, and return the results stacked likewise.
+
+        The items lie along a new first axis; an input without one serves them all. They are spread
+        over threads, unless the kernel prints or has state. A long run shows a `progress` bar.
+        """
+        return run_batch(self, inputs, progress)
+
+    def _among_others(self, stopped: threading.Event) -> AbstractContextManager[None]:
+        """Calls from this thread are one share of a batch, and end early once it is `stopped`."""
+        return nullcontext()
 
     def as_ports(self, arguments: Sequence[object]) -> list[Array]:
         """A new array for each port, at its capacity, that holds what a call would pass it."""

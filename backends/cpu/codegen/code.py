@@ -287,8 +287,11 @@ class Code:
         """Zeroed bytes in the function's frame: LLVM reads unwritten ones as undefined."""
         with self.at_entry():
             slot = self.let(POINTER, f"alloca [{size} x i8], align {64 if size >= 64 else 8}")
-            self.do(f"call void @llvm.memset.p0.i64({slot}, i8 0, i64 {size}, i1 false)")
+            self.clear(slot, size)
         return slot
+
+    def clear(self, address: Held, size: int) -> None:
+        self.do(f"call void @llvm.memset.p0.i64({address}, i8 0, i64 {size}, i1 false)")
 
     def scratch(self, key: str, size: int) -> Held:
         """Bytes of the frame that all who ask for `key` share."""

@@ -27,15 +27,19 @@ def size_of(buffer: BufferType) -> int:
     return math.prod(buffer.shape) * storage.element_bytes(buffer.element)
 
 
+def aligned(size: int) -> int:
+    return -(-size // _ALIGNMENT) * _ALIGNMENT
+
+
 @dataclass
 class Region:
-    """Buffers that lie one after another. None shares its bytes, so each holds valid elements."""
+    """Buffers that lie one after another, each in bytes of its own."""
 
     size: int = 0
     contents: list[tuple[int, storage.Data]] = field(default_factory=list)
 
     def reserve(self, size: int) -> int:
-        offset, self.size = self.size, self.size + -(-size // _ALIGNMENT) * _ALIGNMENT
+        offset, self.size = self.size, self.size + aligned(size)
         return offset
 
     def place(self, buffer: Buffer) -> int:

@@ -54,6 +54,8 @@ def declare(scope: Scope, op: Operation) -> None:
         address = _literal(scope, buffer)
     elif buffer.kind is BufferKind.CONSTANT:
         address = _within(scope, Slot.CONSTANTS, layout.constants.place(buffer))
+    elif (offset := scope.translation.arena.offsets.get(buffer.value)) is not None:
+        address = _within(scope, Slot.ARENA, offset)
     elif count == 1 and size <= REGISTER_BYTES:
         address = scope.code.stack(size)
     elif size <= STACK_BUFFER_BYTES and layout.stack.size < STACK_BYTES:

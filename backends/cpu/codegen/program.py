@@ -5,6 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass, replace
 
 from hcl.backends.cpu.codegen import statements
+from hcl.backends.cpu.codegen.arena import plan_arena
 from hcl.backends.cpu.codegen.code import POINTER
 from hcl.backends.cpu.codegen.context import Slot, slot
 from hcl.backends.cpu.codegen.layout import Layout
@@ -35,7 +36,8 @@ class Program:
 def translate(module: Module, plan: Plan) -> Program:
     is_dynamic = any(EXTENTS in views.attributes(each) for each in module.top.parameters)
     plan = replace(plan, has_dynamic_shapes=is_dynamic)
-    translation = Translation(plan, Work(module, plan.ranges))
+    translation = Translation(plan, Work(module, plan.ranges), plan_arena(module, plan))
+    translation.layout.arena.reserve(translation.arena.size)
     for function in module.functions:
         _function(Scope(translation), function)
     main = Scope(translation)

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from hcl.backends.cpu.codegen import sites
+from hcl.backends.cpu.codegen.arena import Arena
 from hcl.backends.cpu.codegen.code import (
     BIT,
     I32,
@@ -40,6 +41,7 @@ class Translation:
 
     plan: Plan
     work: Work
+    arena: Arena  # the start of `layout.arena`
     unit: Unit = field(default_factory=Unit)
     layout: Layout = field(default_factory=Layout)
     sites: list[Site] = field(default_factory=list)  # numbered from 1

@@ -23,6 +23,8 @@ _UNBRANCHED_OPS = 40
 
 def block(scope: Scope, source: ir.Block) -> None:
     for op in views.operations(source):
+        for buffer, size in scope.translation.arena.cleared.get(op, ()):
+            scope.code.clear(scope.get(buffer), size)
         if _is_outlined(scope, op):
             _outline(scope, op)
         else:

@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import contextlib
 import importlib.util
 import os
+import platform
 import shlex
 import shutil
 import signal
@@ -12,11 +14,13 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from hcl.backends.cache import cached_folder, digest
+from hcl.backends import cache
 from hcl.dialect.errors import Note, ToolError
 
 STAND_INS = Path(__file__).with_name("include")
 PRELUDE = "hcl_csim.h"
+
+_HEADERS, _PROGRAMS = "csim-1", "csim-programs-1"  # in the cache; the number is the format's
 
 _FLAGS = (
     *("-std=c++14", "-w", "-pthread", "-pipe"),
@@ -42,10 +46,25 @@ class Toolchain:
         return [*self.compiler, *_FLAGS, *map(str, (*folders, *arguments))]
 
     def build(self, source: Path, executable: Path, *, optimise: bool) -> None:
-        """Compile and link `source`, which takes `PRELUDE` for granted."""
+        """Compile and link `source`, which takes `PRELUDE` for granted. The result is cached."""
         level = "-O1" if optimise else "-O0"
-        prelude = (self._precompiled(level) or STAND_INS) / PRELUDE
-        _run(self.command(level, "-include", prelude, source, "-o", executable))
+        key = cache.digest(self._identity(level), source.read_bytes())
+        if (program := cache.load(_PROGRAMS, key)) is not None:
+            executable.write_bytes(program)
+            executable.chmod(0o700)
+            return
+        self._compile(level, source, "-o", executable)
+        cache.store(_PROGRAMS, key, executable.read_bytes())
+
+    def _compile(self, level: str, *arguments: str | Path) -> None:
+        precompiled = self._precompiled(level)
+        if precompiled is not None:
+            with contextlib.suppress(ToolError):
+                _run(self.command(level, "-include", precompiled / PRELUDE, *arguments))
+                return
+        _run(self.command(level, "-include", STAND_INS / PRELUDE, *arguments))
+        if precompiled is not None:  # it was to blame, so it is damaged
+            shutil.rmtree(precompiled, ignore_errors=True)
 
     def _precompiled(self, level: str) -> Path | None:
         def fill(folder: Path) -> None:
@@ -55,11 +74,15 @@ class Toolchain:
             except ToolError as error:  # a full disk, say; any other cause shows in the build
                 raise OSError(error.message) from None
 
+        return cache.cached_folder(_HEADERS, self._identity(level), fill)
+
+    def _identity(self, level: str) -> str:
+        """All but the source that decides what the compiler writes."""
         files = [Path(self.compiler[0]).resolve(), *self.headers.glob("ap_*.h")]
         files += self.headers.glob("etc/ap_*.h")
         stamps = sorted(f"{file} {file.stat().st_size} {file.stat().st_mtime_ns}" for file in files)
         own = [file.read_bytes() for file in sorted(STAND_INS.glob("*.h"))]
-        return cached_folder("csim-1", digest(*self.compiler, *_FLAGS, level, *stamps, *own), fill)
+        return cache.digest(*self.compiler, *_FLAGS, level, platform.platform(), *stamps, *own)
 
 
 def find_compiler() -> tuple[str, ...]:

@@ -1,0 +1,162 @@
+"""The plan of the arena: large locals share bytes if they are never alive together."""
+
+from __future__ import annotations
+
+import itertools
+import math
+from collections import Counter, defaultdict
+from dataclasses import dataclass, field
+from typing import ClassVar
+
+from mlir import ir
+
+from hcl.backends.cpu.codegen.layout import aligned, size_of
+from hcl.backends.cpu.codegen.plan import LANES, Plan
+from hcl.dialect import ops, views
+from hcl.dialect.affine import Affine
+from hcl.dialect.encoding import Value
+from hcl.dialect.module import Module
+from hcl.dialect.types import Float
+from hcl.dialect.views import Access, Buffer, Direction, Loop, Operation
+from hcl.passes.lowering.base import Pass
+
+WRITTEN_FIRST = "hcl.cpu.written_first"
+"""On a local of which no element is read before it is written."""
+
+_LEAST_SHARED = 1 << 14  # bytes; smaller buffers are not worth clearing
+
+
+@dataclass
+class Arena:
+    """Range proofs take every element to be a valid one of its type, even an unwritten one.
+
+    So a buffer that inherits another's bytes is cleared, unless it is `WRITTEN_FIRST` or a float.
+    """
+
+    size: int = 0
+    offsets: dict[Value, int] = field(default_factory=dict)
+    cleared: dict[Operation, list[tuple[Value, int]]] = field(default_factory=dict)
+    """The buffers, with their bytes, to clear before each op."""
+
+
+@dataclass(frozen=True)
+class _Life:
+    buffer: Buffer
+    size: int
+    first_user: Operation
+    start: int
+    end: int
+
+
+def plan_arena(module: Module, plan: Plan) -> Arena:
+    """Place the largest buffers first, each at the lowest offset that is free for all its life."""
+    placed: list[tuple[int, _Life]] = []
+    for life in sorted(_Timeline(module, plan).lives, key=lambda each: -each.size):
+        offset = 0
+        for taken, other in sorted(placed, key=lambda pair: pair[0]):
+            at_once = other.start <= life.end and life.start <= other.end
+            if at_once and taken < offset + life.size:
+                offset = max(offset, taken + other.size)
+        placed.append((offset, life))
+    cleared = defaultdict(list)
+    for offset, life in placed:
+        is_shared = any(
+            other is not life and taken < offset + life.size and offset < taken + other.size
+            for taken, other in placed
+        )
+        is_safe = isinstance(life.buffer.element, Float) or views.attribute(
+            life.buffer.value, WRITTEN_FIRST
+        )
+        if is_shared and not is_safe:
+            cleared[life.first_user].append((life.buffer.value, life.size))
+    size = max((offset + life.size for offset, life in placed), default=0)
+    return Arena(size, {life.buffer.value: offset for offset, life in placed}, dict(cleared))
+
+
+class _Timeline:
+    """Numbers the ops in the order that they run, through each function that is called once."""
+
+    def __init__(self, module: Module, plan: Plan) -> None:
+        self.lives: list[_Life] = []
+        self._functions = {function.name: function for function in module.functions}
+        self._calls = Counter(map(views.callee_name, views.walk(module.op, views.CALL_OP)))
+        self._sizes = {
+            op.result: aligned(size)
+            for op in views.walk(module.op, ops.ALLOC.name)
+            if (size := _bytes(Buffer(op.result), plan)) >= _LEAST_SHARED
+        }
+        self._clock = itertools.count()
+        if self._sizes:
+            self._visit(module.top.body)
+
+    def _visit(self, block: ir.Block) -> None:
+        spans: dict[Operation, tuple[int, int]] = {}
+        for op in views.operations(block):
+            start = next(self._clock)
+            for inner in self._entered(op):
+                self._visit(inner)
+            spans[op] = start, next(self._clock)
+        for op in spans:
+            if op.name == ops.ALLOC.name and op.result in self._sizes:
+                users = sorted(users_in_block(op.result), key=spans.__getitem__) or [op]
+                start, end = spans[users[0]][0], spans[users[-1]][1]
+                self.lives.append(
+                    _Life(Buffer(op.result), self._sizes[op.result], users[0], start, end)
+                )
+
+    def _entered(self, op: Operation) -> list[ir.Block]:
+        if op.name != views.CALL_OP:
+            return [] if LANES in op.attributes else views.blocks(op)
+        name = views.callee_name(op)
+        return [self._functions[name].body] if self._calls[name] == 1 else []
+
+
+def _bytes(buffer: Buffer, plan: Plan) -> int:
+    return math.prod(buffer.shape) * plan.element(buffer).bits // 8
+
+
+def users_in_block(local: Value) -> dict[Operation, list[Operation]]:
+    """The ops beside a local's declaration that hold uses of it, and those uses."""
+    home, found = views.owner(local).block, defaultdict(list)
+    for use in views.users(local):
+        found[next(op for op in (use, *views.ancestors(use)) if op.block == home)].append(use)
+    return found
+
+
+class MarkWrittenFirst(Pass):
+    """Mark each large local that its first user plainly fills. It runs before loops are tuned."""
+
+    name: ClassVar[str] = "mark-written-first"
+
+    def apply(self, module: Module) -> None:
+        for op in views.walk(module.op, ops.ALLOC.name):
+            users = (
+                users_in_block(op.result)
+                if size_of(Buffer(op.result).type) >= _LEAST_SHARED
+                else {}
+            )
+            first = (
+                next((each for each in views.operations(op.block) if each in users), None)
+                if users
+                else None
+            )
+            if first is not None and len(users[first]) == 1 and _fills(module, users[first][0], op):
+                views.set_attributes(op, {WRITTEN_FIRST: True})
+
+
+def _fills(module: Module, use: Operation, local: Operation) -> bool:
+    """Whether `use` writes all of a local: as an output of a call, or a loop for each dimension."""
+    around = set(views.ancestors(local))
+    between = [op for op in views.ancestors(use) if op not in around and op.name != views.STAGE_OP]
+    if use.name == views.CALL_OP:
+        parameters = module.function(views.callee_name(use)).parameters
+        parameter = parameters[list(use.operands).index(local.result)]
+        return not between and Buffer(parameter).direction is Direction.OUT
+    if use.name != ops.STORE.name or any(op.name not in views.FOR_OPS for op in between):
+        return False
+    store, loops = Access(use), [Loop(op) for op in between]
+    covered = {each.counter: each.trip_count for each in loops if each.lower == (Affine(0),)}
+    counters = [index.as_variable() for index in store.indices]
+    is_whole = [covered.get(counter) for counter in counters] == list(store.buffer.shape)
+    is_plain = len(set(counters)) == len(counters) == len(loops)
+    return is_whole and is_plain and not views.walk(between[-1], ops.BREAK.name)

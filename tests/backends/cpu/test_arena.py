@@ -1,0 +1,52 @@
+import numpy as np
+import pytest
+
+import hcl
+
+N = 1 << 15
+
+
+def chain(A):
+    for step in range(8):
+        A = hcl.compute((N,), lambda i: A[i] + A[N - 1 - i] + step, f"S{step}", f"int{20 + step}")
+    return A
+
+
+@pytest.mark.parametrize("outlined", [False, True])
+def test_a_chain_needs_room_for_two_of_its_tensors(outlined):
+    s = hcl.create_schedule([hcl.placeholder((N,), "A", "int8")], chain)
+    for stage in hcl.match(chain, "S") if outlined else ():
+        s[stage].outline()
+    f, a = hcl.build(s), np.arange(N) % 100
+    assert f.memory == f.memory.arena == 2 * 4 * N
+    expected = a
+    for step in range(8):
+        expected = expected + expected[::-1] + step
+    for _ in range(2):
+        assert (f(a).asnumpy() == expected).all()
+
+
+def test_a_tensor_that_is_needed_later_or_on_the_next_pass_keeps_its_bytes():
+    def kernel(A):
+        kept = hcl.compute((N,), lambda i: A[i] * 3, "kept")
+        total = hcl.compute((N,), lambda i: 0, "total")
+        with hcl.for_(0, 3) as k:
+            first = hcl.compute((N,), lambda i: kept[i] + k, "first")
+            second = hcl.compute((N,), lambda i: first[N - 1 - i], "second")
+            third = hcl.compute((N,), lambda i: second[N - 1 - i], "third")
+            hcl.update(total, lambda i: total[i] + third[i])
+        return total
+
+    f, a = hcl.build(hcl.create_schedule([hcl.placeholder((N,))], kernel)), np.arange(N)
+    assert f.memory.arena == 3 * 4 * N
+    assert (f(a).asnumpy() == 9 * a + 3).all()
+
+
+def test_memory_counts_state_and_large_constants():
+    def kernel(A):
+        table, seen = hcl.const_tensor(np.arange(N), dtype="int16"), hcl.state((64,), dtype="int8")
+        seen[A[0] & 63] += 1
+        return hcl.scalar(table[A[0] & (N - 1)] + seen[0])
+
+    memory = hcl.build(hcl.create_schedule([hcl.placeholder((1,))], kernel)).memory
+    assert (memory.constants, memory.state, int(memory)) == (2 * N, 64, 2 * N + 64)

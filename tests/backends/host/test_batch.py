@@ -1,0 +1,77 @@
+import numpy as np
+import pytest
+
+import hcl
+from tests.cases import refused
+
+RNG = np.random.default_rng(0)
+
+
+def dense(x, W):
+    r = hcl.reduce_axis(0, x.shape[0])
+    return hcl.compute((2,), lambda i: hcl.sum(W[i, r] * x[r], r) // x[0], "y")
+
+
+def build(target=None, n=3):
+    inputs = hcl.placeholder((n,), "x"), hcl.placeholder((2, n), "W")
+    return hcl.build(hcl.create_schedule(inputs, dense), target)
+
+
+@pytest.mark.parametrize(
+    ("target", "n"), [(None, 3), ("csim", 3), (None, hcl.Dim("n", min=1, max=5))]
+)
+def test_items_lie_along_a_new_axis_and_an_input_without_one_is_shared(target, n):
+    f, x, w = build(target, n), RNG.integers(1, 99, (500, 3)), RNG.integers(-9, 9, (2, 3))
+    assert (f.batch(x, w).asnumpy() == x @ w.T // x[:, :1]).all()
+    assert f.batch(x[:0], w).shape == (0, 2)
+
+
+def test_state_and_prints_take_the_items_in_order_and_writes_come_back(capsys):
+    def kernel(x):
+        total = hcl.state(())
+        total.v += x.v
+        x.v = total.v
+        hcl.print(x.v, "%d ")
+
+    x = np.arange(300)
+    assert hcl.build(hcl.create_schedule([hcl.placeholder(())], kernel)).batch(x) is None
+    assert (x == np.cumsum(np.arange(300))).all()
+    assert capsys.readouterr().out.split() == list(map(str, x))
+
+
+def test_the_first_item_that_fails_is_named():
+    x = np.ones((5000, 3), int)
+    x[[1234, 1300, 4000], 0] = 0
+    with refused(hcl.SimulationError, "division by zero", "// x[0]") as caught:
+        build().batch(x, np.ones((2, 3)))
+    assert "in item 1234 of the batch" in str(caught.value)
+
+
+@pytest.mark.parametrize(
+    ("shapes", "message"),
+    [
+        ([(3,), (2, 3)], "one more axis"),
+        ([(4, 3), (5, 2, 3)], "`W` has shape (4, 2, 3)"),
+        ([(4, 3)], "was given 1"),
+    ],
+)
+def test_a_wrong_data_set_is_refused(shapes, message):
+    with refused(hcl.APIError, message, "batch"):
+        build().batch(*map(np.ones, shapes))
+
+
+def test_ctrl_c_stops_every_thread(run_python):
+    script = """
+import signal, threading, hcl
+def forever(x):
+    with hcl.while_(x.v):
+        x.v = x.v | 1
+f = hcl.build(hcl.create_schedule([hcl.placeholder(())], forever))
+signal.signal(signal.SIGALRM, signal.default_int_handler)
+signal.setitimer(signal.ITIMER_REAL, 1)
+try:
+    f.batch([1, 1, 1, 1], progress=False)
+except KeyboardInterrupt:
+    print([each.name for each in threading.enumerate()].count("hcl"), f.batch([0, 0]))
+"""
+    assert run_python("-c", script) == "0 None\n"

@@ -1,0 +1,87 @@
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+
+import hcl
+from hcl.backends import cache, cpu
+from hcl.backends.vitis.csim import toolchain
+
+
+@pytest.fixture
+def folder(tmp_path, monkeypatch):
+    monkeypatch.setenv("HCL_CACHE_DIR", str(tmp_path))
+    return tmp_path
+
+
+def counted(monkeypatch, owner, name):
+    calls, original = [], getattr(owner, name)
+    monkeypatch.setattr(owner, name, lambda *given: calls.append(given) or original(*given))
+    return calls
+
+
+def quotient(last=1, file="a.py", **options):
+    """A kernel with a constant too large for LLVM's text, traced from a file of any name."""
+    source = (
+        "\n\nkernel = lambda x: hcl.scalar(hcl.const_tensor([0] * 4095 + [last])[4095] // x[0])"
+    )
+    names = {"hcl": hcl, "last": last}
+    exec(compile(source, file, "exec"), names)
+    return hcl.build(hcl.create_schedule([hcl.placeholder((1,))], names["kernel"]), **options)
+
+
+def test_the_key_covers_constants_and_options_and_errors_keep_their_own_line(folder, monkeypatch):
+    compiles = counted(monkeypatch, cpu, "compile_object")
+    assert quotient(6)([2]).asnumpy() == [3]
+    with pytest.raises(hcl.SimulationError, match=r"moved\.py:3"):
+        quotient(6, "moved.py")([0])
+    assert len(compiles) == 1
+    assert quotient(8)([2]).asnumpy() == [4]
+    monkeypatch.setenv("HCL_TUNE", "0" if compiles[0][2] == 3 else "1")
+    quotient(8)
+    assert len(compiles) == 3
+
+
+def test_a_damaged_entry_or_an_unusable_folder_costs_a_rebuild(folder, monkeypatch):
+    quotient()
+    (entry,) = (each for each in folder.rglob("*") if each.is_file())
+    whole = entry.read_bytes()
+    for damaged in (b"", whole[:-9], whole[:900] + bytes(64) + whole[964:] + b"!"):
+        entry.write_bytes(damaged)
+        assert quotient()([1]).asnumpy() == [1]
+    monkeypatch.setenv("HCL_CACHE_DIR", str(entry))  # a file, so nothing can be made in it
+    assert quotient()([1]).asnumpy() == [1]
+
+
+def test_csim_is_cached_and_survives_a_damaged_precompiled_header(folder, monkeypatch):
+    def doubled(factor):
+        s = hcl.create_schedule([hcl.placeholder((1,))], lambda x: hcl.scalar(x[0] * factor))
+        return hcl.build(s, "csim")([3]).asnumpy()
+
+    assert doubled(2) == [6]
+    runs = counted(monkeypatch, toolchain, "_run")
+    assert doubled(2) == [6]
+    assert runs == []
+    (header,) = folder.rglob("*.gch")
+    with header.open("r+b") as file:
+        file.truncate(100_000)
+    assert doubled(3) == [9]
+
+
+def test_the_cache_is_bounded_and_whole_under_concurrent_writers(folder, monkeypatch):
+    monkeypatch.setattr(cache, "MAX_BYTES", 16 << 20)
+
+    def write_and_read(number):
+        key, data = cache.digest(str(number % 150)), bytes([number % 150]) * 300_000
+        cache.store("kind", key, data)
+        return cache.load("kind", key) in (data, None)
+
+    with ThreadPoolExecutor(4) as pool:
+        assert all(pool.map(write_and_read, range(300)))
+    sizes = [each.stat().st_size for each in folder.rglob("*") if each.is_file()]
+    assert 8 << 20 < sum(sizes) <= 16 << 20
+
+
+def test_an_unknown_setting_is_refused(monkeypatch):
+    monkeypatch.setenv("HCL_CPU", "z80")
+    with pytest.raises(hcl.HCLValueError, match="HCL_CPU cannot be 'z80'"):
+        quotient()
