@@ -161,6 +161,15 @@ class Dataflow(Deferred):
 
 
 @dataclass(frozen=True)
+class Systolic(Deferred):
+    """On a stage: `lower` makes it a grid of processing elements, of this size or a usual one."""
+
+    key = "hcl.systolic"
+    rows: int | None = None
+    columns: int | None = None
+
+
+@dataclass(frozen=True)
 class PingPong(Directive):
     """On a buffer that joins two processes: one bank is filled while another is read."""
 

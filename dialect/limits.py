@@ -26,3 +26,6 @@ MAX_YAML_BYTES = 64 * 1024
 
 MAX_REPORT_BYTES = 128 * 1024 * 1024
 """The size of a synthesis report."""
+
+MAX_PROCESSING_ELEMENTS = 1024
+"""The rows times the columns of a systolic array."""

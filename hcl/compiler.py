@@ -8,6 +8,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from hcl.backends import cpu, vitis
+from hcl.backends.host.function import BuiltFunction
 from hcl.backends.vitis import csim
 from hcl.backends.vitis.platform import Platform
 from hcl.deploy import Options, deploy, design_of
@@ -85,7 +86,7 @@ def build(
     if target is None:
         if threads is not None and not (isinstance(threads, numbers.Integral) and threads > 0):
             raise APIError(f"`threads` must be an integer, 1 or more, not {threads!r}")
-        return cpu.compile_module(_checked(schedule, integer=True), threads=threads, cached=True)
+        return cpu.compile_module(_simulated(schedule), threads=threads, cached=True)
     if not isinstance(target, str) or target not in _TARGETS:
         known = target == "ihls"
         raise TargetError(
@@ -100,6 +101,19 @@ def build(
         return _TARGETS[target](lowered)
     design = design_of(schedule.module, integer=integer)
     return str(design.kernel_source()) if target == "vhls" else _TARGETS[target](design.program)
+
+
+def build_as_lowered(schedule: Schedule) -> BuiltFunction:
+    """The simulator of `lower`'s own module: slower than `build`'s if it has systolic grids."""
+    return cpu.compile_module(_checked(schedule, integer=True), cached=True)
+
+
+def _simulated(schedule: Schedule) -> Module:
+    """A grid would move each operand through memory once for each element, for the same bits."""
+    lowered = lower(schedule)
+    module = pipeline.to_integer(pipeline.lower_without_grids(schedule.module) or lowered)
+    check_faults(module)
+    return module
 
 
 def _checked(schedule: Schedule, *, integer: bool) -> Module:

@@ -18,11 +18,12 @@ from hcl.schedule.loops import LoopPrimitives
 from hcl.schedule.memory import MemoryPrimitives
 from hcl.schedule.stages import GroupPrimitives, StagePrimitives
 from hcl.schedule.streams import DataflowPrimitives, StreamPrimitives
+from hcl.schedule.widths import WidthPrimitives
 
 _PICKLE_VERSION = 1
 
 
-class Stage(LoopPrimitives, StagePrimitives, DataflowPrimitives):
+class Stage(LoopPrimitives, StagePrimitives, DataflowPrimitives, WidthPrimitives):
     """One stage of a schedule, as `s[B]` gives it. It holds the stage's name, and no op."""
 
     @property

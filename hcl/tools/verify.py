@@ -13,7 +13,7 @@ import numpy as np
 
 from hcl.backends.host.array import Array
 from hcl.backends.host.function import BuiltFunction
-from hcl.compiler import build
+from hcl.compiler import build, build_as_lowered
 from hcl.dialect.errors import APIError, AssertError
 from hcl.dialect.module import Module
 from hcl.dialect.signature import Argument
@@ -71,7 +71,7 @@ def verify(
     if not (is_number and 0 <= tolerance < math.inf):
         raise APIError(f"`tolerance` must be a finite number, 0 or more, not {tolerance!r}")
     seed = count_of(seed, "`seed`", least=0)
-    function = build(schedule, target)
+    function = build_as_lowered(schedule) if target is None else build(schedule, target)
     reference = Reference(build_module(schedule.trace, schedule.retyped))
     comparison = Comparison(reference.signature, schedule.module, function, float(tolerance))
     if inputs:

@@ -2,14 +2,19 @@
 
 from __future__ import annotations
 
+from hcl.dialect import views
+from hcl.dialect.directives import Depth, Systolic
+from hcl.dialect.errors import ScheduleError
 from hcl.dialect.module import Module
 from hcl.passes.lowering.base import Pass, run_passes
 from hcl.passes.lowering.dataflow import FormDataflow
 from hcl.passes.lowering.fixed_to_integer import FixedToInteger
 from hcl.passes.lowering.independence import MarkIndependent
 from hcl.passes.lowering.outlining import OutlineStages
+from hcl.passes.lowering.systolic import BuildSystolicArrays
 
 _LOWERING: tuple[Pass, ...] = (
+    BuildSystolicArrays(),  # first, so that a route sees the order of the array
     FormDataflow(),  # before any call hides an access from it
     OutlineStages(),
     MarkIndependent(),
@@ -19,6 +24,23 @@ _LOWERING: tuple[Pass, ...] = (
 def lower(scheduled: Module) -> Module:
     """A copy in which what the schedule only recorded has been carried out."""
     return run_passes(scheduled, _LOWERING)
+
+
+def lower_without_grids(scheduled: Module) -> Module | None:
+    """As `lower`, with each systolic stage left as the loops whose bits its grid keeps.
+
+    None if there is no such stage, or if a stream needs the order in which a grid is drained.
+    """
+    if not any(map(Systolic.on, views.walk(scheduled.op, views.STAGE_OP))):
+        return None
+    plain = scheduled.clone()
+    for stage in views.walk(plain.op, views.STAGE_OP):
+        Systolic.set_all(stage, [])
+    Depth.set_all(plain.top.op, [])
+    try:
+        return lower(plain)
+    except ScheduleError:
+        return None
 
 
 def to_integer(lowered: Module) -> Module:

@@ -29,6 +29,7 @@ MOVES = {
     "to": lambda c: c.s.to(c.used("hcl.load"), c.stage, c.one(-1, 1, 2)),
     "to pingpong": lambda c: c.s.to(c.used("hcl.load"), c.stage, kind="pingpong"),
     "dataflow": lambda c: c.stage.dataflow(c.loop()),
+    "systolic": lambda c: c.stage.systolic(c.one(None, 1, 2, 3), c.one(1, 2, 3)),
 }
 FAVOURED = {
     "to": 4,
