@@ -29,3 +29,6 @@ MAX_REPORT_BYTES = 128 * 1024 * 1024
 
 MAX_PROCESSING_ELEMENTS = 1024
 """The rows times the columns of a systolic array."""
+
+MAX_VECTOR_BYTES = 64 * 1024 * 1024
+"""The arguments of one call, for a project's test bench to be given made-up vectors."""

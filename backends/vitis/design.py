@@ -10,6 +10,7 @@ from hcl.backends.vitis import capacity
 from hcl.backends.vitis.boards import Board
 from hcl.backends.vitis.emitter import Source, translate
 from hcl.backends.vitis.emitter.buffers import Variable
+from hcl.backends.vitis.emitter.identifiers import legal
 from hcl.backends.vitis.emitter.unit import Callee
 from hcl.dialect import views
 from hcl.dialect.directives import FreeRunning, Storage
@@ -24,6 +25,13 @@ from hcl.passes.ports.kernel import LowerPorts, Reach, can_do_without_copy, choo
 from hcl.passes.ports.layout import Port, ports_of
 from hcl.passes.ports.placement import Parts
 from hcl.passes.ports.rules import check_ports
+
+# The kernel has C linkage, so under one of these names it would replace the system's function.
+_SYSTEM_CALLS = frozenset(
+    "accept access alarm bind brk close connect dup fcntl flock fork fstat ioctl kill link listen "  # noqa: SIM905
+    "lseek mmap munmap nice open pause pipe poll read readv recv send sleep socket stat sync "
+    "syscall truncate unlink usleep wait write writev".split()
+)
 
 
 @dataclass(frozen=True)
@@ -49,6 +57,7 @@ class Design:
         return Design(ports, is_free_running, parts.is_split, kernel, program, callee)
 
     def kernel_source(self, top: str = TOP) -> Source:
+        top = f"{top}_0" if legal(top) in _SYSTEM_CALLS else top
         source = translate(self.kernel, top=top, interface=partial(_pragmas, self))
         *inner, entry = source.functions
         return replace(source, functions=(*inner, f'extern "C" {entry}'))

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterator, Sequence
 
 import numpy as np
@@ -9,11 +10,12 @@ import numpy as np
 from hcl.backends import cpu
 from hcl.backends.host.array import Array, host_type
 from hcl.backends.vitis.project.vectors import record
-from hcl.dialect import ops, rewrite, views
+from hcl.dialect import ops, rewrite, storage, views
 from hcl.dialect.errors import APIError, HCLError, PassWarning
+from hcl.dialect.limits import MAX_VECTOR_BYTES
 from hcl.dialect.module import Module
 from hcl.dialect.ops import Failure
-from hcl.dialect.signature import Argument
+from hcl.dialect.signature import Argument, signature_of
 from hcl.dialect.views import Direction
 from hcl.passes.lowering.base import run_passes
 from hcl.passes.lowering.step_limit import LimitSteps
@@ -28,10 +30,11 @@ def given_calls(integer: Module, examples: object) -> list[str]:
     """The text of a call for each of the user's tuples of inputs."""
     simulator = cpu.compile_module(_quiet(integer))
     inputs = [each.name for each in simulator.signature if each.direction is not Direction.OUT]
-    listed = examples if isinstance(examples, list | tuple) else []
-    if not listed or not all(isinstance(each, list | tuple) for each in listed):
+    if not isinstance(examples, list | tuple) or not all(
+        isinstance(each, list | tuple) for each in examples
+    ):
         raise APIError(f"`vectors` is a list with one tuple ({', '.join(inputs)}) for each call")
-    return [record(simulator, simulator.as_ports(example)) for example in listed]
+    return [record(simulator, simulator.as_ports(example)) for example in examples]
 
 
 def invented_calls(integer: Module) -> list[str]:
@@ -39,6 +42,10 @@ def invented_calls(integer: Module) -> list[str]:
 
     Inputs on which it fails, or seems not to end, give way to gentler ones.
     """
+    ports = signature_of(integer)
+    if sum(math.prod(e.shape) * storage.element_bytes(e.dtype) for e in ports) > MAX_VECTOR_BYTES:
+        _warn_of_no_vectors(f"the arguments take over {MAX_VECTOR_BYTES >> 20} MiB")
+        return []
     simulator = cpu.compile_module(run_passes(_quiet(integer), [LimitSteps(_MOST_STEPS)]))
     accepted: list[int] = []
     calls: list[str] = []
@@ -55,11 +62,13 @@ def invented_calls(integer: Module) -> list[str]:
         if len(calls) == _CALLS:
             break
     if not calls:
-        PassWarning(
-            "the program fails on every input that hcl made up, so the test bench has no vectors",
-            hint="pass some as hcl.build(s, target, vectors=[(a, b), ...])",
-        ).warn()
+        _warn_of_no_vectors("the program fails on every input that hcl made up")
     return calls
+
+
+def _warn_of_no_vectors(reason: str) -> None:
+    hint = "pass some as hcl.build(s, target, vectors=[(a, b), ...])"
+    PassWarning(f"{reason}, so the test bench has no vectors", hint=hint).warn()
 
 
 def _inputs(ports: Sequence[Argument], choice: int, *, is_largest: bool) -> Iterator[Array]:

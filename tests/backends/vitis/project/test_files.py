@@ -146,6 +146,7 @@ def test_names_and_paths_stay_text(tmp_path):
     target = hcl.Platform.zcu104.using(platform=f"/my platforms/{hostile}.xpfm")
     build(designs.chain(), target.config(top=hostile), tmp_path)
     assert "set_top x_exit_touch_made_touch_made" in tcl(tmp_path, "run.tcl")
+    assert "void read_0(" in build(designs.chain(), target.config(top="read"), tmp_path).src
     shown = make(tmp_path, "--eval=show: ; @printf '<%s>' $(PLATFORM)", "show")
     assert f"<{target.board.platform}>" in shown and not (tmp_path / "made").exists()
 
@@ -165,6 +166,18 @@ def test_ports_take_the_banks_that_they_are_given_and_otherwise_keep_apart(tmp_p
         s.interface("third", "m_axi", bank=bank)
         with pytest.raises(hcl.HCLError, match=complaint):
             banks()
+
+
+def test_a_large_tensor_spans_banks_or_is_refused_and_gets_no_vectors(tmp_path):
+    A = hcl.placeholder((100_000_000,), "A")
+    s = hcl.create_schedule([A], lambda A: hcl.compute(A.shape, lambda i: A[i] + 1, "B"))
+    s["B"].pipeline(0)
+    with pytest.warns(hcl.HCLWarning, match="over 64 MiB"):
+        hcl.build(s, hcl.Platform.u280, project=tmp_path)
+    assert "sp=top_1.B:HBM[2:3]" in (tmp_path / "link.cfg").read_text()
+    s.interface(A, "m_axi", bank=0)
+    with pytest.raises(hcl.HCLError, match="`A` takes 400000000 bytes"):
+        build(s, hcl.Platform.u280, tmp_path, vectors=[])
 
 
 def test_a_host_that_cannot_drive_a_port_is_left_out_with_a_warning(tmp_path):
