@@ -163,9 +163,14 @@ def _encode_natively(flat: Data, dtype: Type) -> Data | None:
     if flat.dtype.kind == "f":
         with np.errstate(all="ignore"):
             scaled = np.multiply(flat, 2.0**stored.fracs, dtype=np.float64)
-        if not (scaled.min() > -(2.0**62) and scaled.max() < 2.0**62):
+        least, most = float(scaled.min()), float(scaled.max())
+        if not (least > -(2.0**62) and most < 2.0**62):
             return None
-        raw = _round(scaled, rounding_into(dtype, from_float=True))
+        rounding = rounding_into(dtype, from_float=True)
+        lowest, highest = kept_range(stored.bits, stored.signed, dtype.overflow)
+        if rounding is Rounding.TRN_ZERO and lowest <= least and most <= highest:
+            return scaled.astype(numpy_type(stored))  # the usual case, in one step
+        raw = _round(scaled, rounding)
     elif (dtype.overflow is Overflow.WRAP and stored.fracs < 64) or (
         max(-int(flat.min()), int(flat.max())) << stored.fracs < 2**62
     ):
