@@ -10,6 +10,7 @@ from mlir import ir
 from hcl.dialect import views
 from hcl.dialect.definition import Context
 from hcl.dialect.errors import HCLValueError, InternalError
+from hcl.dialect.highlight import code_html
 from hcl.dialect.views import Function, Operation
 
 TOP = "top"
@@ -101,3 +102,6 @@ class Module:
         return str(self.op.get_asm(use_local_scope=True))
 
     __repr__ = __str__
+
+    def _repr_html_(self) -> str:
+        return code_html(self.op.get_asm(use_local_scope=True, large_elements_limit=64), "mlir")

@@ -13,13 +13,14 @@ from hcl.backends.vitis import csim
 from hcl.backends.vitis.platform import Platform
 from hcl.deploy import Options, deploy, design_of
 from hcl.dialect.errors import APIError, TargetError
+from hcl.dialect.highlight import Cpp
 from hcl.dialect.module import Module
 from hcl.passes.analysis.certain import check_faults
 from hcl.passes.lowering import pipeline
 from hcl.passes.ports.placement import has_interfaces
 from hcl.schedule import Schedule
 
-_TARGETS = {"vhls": vitis.emit, "csim": csim.compile_module, "vhls_csim": csim.compile_module}
+_TARGETS = ("vhls", "csim", "vhls_csim")
 
 
 def lower(
@@ -98,9 +99,9 @@ def build(
         raise APIError(f"`threads` is an option of the simulator, not of {target!r}")
     lowered = _checked(schedule, integer=integer)
     if not has_interfaces(schedule.module):
-        return _TARGETS[target](lowered)
+        return Cpp(vitis.emit(lowered)) if target == "vhls" else csim.compile_module(lowered)
     design = design_of(schedule.module, integer=integer)
-    return str(design.kernel_source()) if target == "vhls" else _TARGETS[target](design.program)
+    return Cpp(design.kernel_source()) if target == "vhls" else csim.compile_module(design.program)
 
 
 def build_as_lowered(schedule: Schedule) -> BuiltFunction:

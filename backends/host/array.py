@@ -2,16 +2,20 @@
 
 from __future__ import annotations
 
+import math
 from typing import Any
 
 import numpy as np
 from numpy.typing import DTypeLike
 
+from hcl.backends import tables
 from hcl.backends.host.memory import aligned_copy, allocate
 from hcl.dialect import storage
 from hcl.dialect.errors import DTypeError, HCLValueError
 from hcl.dialect.storage import Data
 from hcl.dialect.types import Float, Struct, Type, TypeLike, as_type, ir_type, raw_type, spelling
+
+_MOST_SHOWN = 10  # rows and columns, in a notebook
 
 
 class Array:
@@ -101,6 +105,18 @@ class Array:
 
     def __repr__(self) -> str:
         return repr(self.asnumpy())
+
+    def _repr_html_(self) -> str:
+        """The first rows and columns of the first matrix."""
+        matrix = np.atleast_2d(self.asnumpy()) if self.storage.size else np.zeros((0, 0))
+        matrix, leading = matrix[(0,) * (matrix.ndim - 2)], max(len(self.shape) - 2, 0)
+        corner = matrix[:_MOST_SHOWN, :_MOST_SHOWN]
+        rows = [[str(n), *map(str, row.tolist())] for n, row in enumerate(corner)]
+        is_whole = corner.size == math.prod(self.shape)
+        part = ["0"] * leading + [f":{n}" for n in corner.shape[-len(self.shape) :]]
+        remarks = [] if is_whole else [f"Showing [{', '.join(part)}]. asnumpy() gives them all."]
+        table = [["", *map(str, range(corner.shape[1]))], *rows]
+        return tables.as_html(f"{self.dtype}{list(self.shape)}", [table], remarks)
 
     def __reduce__(self) -> tuple[Any, ...]:
         return type(self).from_storage, (self.storage, self._dtype)

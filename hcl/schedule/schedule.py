@@ -8,12 +8,14 @@ from typing import Any, Self
 from hcl.dialect import views
 from hcl.dialect.encoding import Value
 from hcl.dialect.errors import HCLValueError
+from hcl.dialect.highlight import code_html
 from hcl.dialect.module import TOP, Module
 from hcl.dialect.printer import loop_nest
 from hcl.lang.handles import Axis
 from hcl.passes.schedule.draft import Draft
 from hcl.passes.schedule.legality import reassociated
 from hcl.schedule.core import name_of
+from hcl.schedule.drawing import graph_svg
 from hcl.schedule.loops import LoopPrimitives
 from hcl.schedule.memory import MemoryPrimitives
 from hcl.schedule.stages import GroupPrimitives, StagePrimitives
@@ -91,6 +93,11 @@ class Schedule(MemoryPrimitives, GroupPrimitives, StreamPrimitives):
 
     def __repr__(self) -> str:
         return self.ast
+
+    def _repr_html_(self) -> str:
+        nest = f'<div style="flex:1 1 34em;min-width:0">{code_html(self.ast, "python")}</div>'
+        graph = f'<div style="max-height:44em;overflow:auto">{graph_svg(self.module)}</div>'
+        return f'<div style="display:flex;flex-wrap:wrap;gap:1em">{nest}{graph}</div>'
 
     def copy(self) -> Self:
         """An independent schedule, on which the handles of this one work."""

@@ -4,13 +4,13 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
-from hcl.compat.dataflow import DataflowGraph
 from hcl.dialect.errors import ScheduleError
 from hcl.lang.emit import build_module
 from hcl.passes.schedule.compute_at import compute_at
 from hcl.passes.schedule.inline import inline
 from hcl.passes.schedule.outline import group, outline, share
 from hcl.schedule.core import AxisLike, ScheduleCore, StageCore, flag_of, name_of
+from hcl.schedule.graph import DataflowGraph
 
 
 @dataclass(frozen=True)

@@ -8,9 +8,10 @@ from dataclasses import dataclass
 from typing import Any
 
 from hcl.backends import tables
-from hcl.dialect.errors import APIError, ToolError
+from hcl.dialect.errors import APIError
 from hcl.dialect.source import SourceLine
 from hcl.dialect.types import Float, Type
+from hcl.tools.plotting import new_axes
 
 
 class _NoSuchEntry(APIError, KeyError):
@@ -104,13 +105,8 @@ class Profile(Mapping[str, Entry]):
 
     def plot(self, axes: Any = None) -> Any:
         """Draw the bits that each entry has and those that it used. Returns matplotlib's axes."""
-        try:
-            from matplotlib import pyplot
-        except ImportError:
-            raise ToolError("plots need matplotlib", hint="pip install matplotlib") from None
         shown = [each for each in self.values() if each.declared_bits is not None]
-        if axes is None:
-            _, axes = pyplot.subplots(figsize=(8, 1.4 + 0.35 * len(shown)), layout="constrained")
+        axes = axes or new_axes(8, 1.4 + 0.35 * len(shown))
         for label, colour, spans in (
             ("declared", "#b8b8b8", [each.declared_bits for each in shown]),
             ("used", "#2a78c2", [each.used_bits for each in shown]),

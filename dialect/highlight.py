@@ -1,0 +1,58 @@
+"""Code as HTML for a notebook, in colours that read on a light page and on a dark one."""
+
+from __future__ import annotations
+
+from html import escape
+from typing import Literal
+
+_MOST_LINES, _MOST_COLUMNS = 1500, 400
+_BOX = (
+    "margin:0;padding:0.6em 0.9em;max-height:42em;overflow:auto;white-space:pre;line-height:1.35;"
+    "color:inherit;background:rgba(128,128,128,0.08);border-radius:4px"
+)
+
+# Each has a contrast of about 4 against both white and near-black.
+_COLOURS = {
+    "Comment.Preproc": "#bf6a1f",
+    "Comment": "#808080",
+    "Keyword.Type": "#1f8f8f",
+    "Keyword": "#a35fd1",
+    "Name.Label": "#3b82d6",
+    "Name.Function": "#3b82d6",
+    "Literal.String": "#3f9142",
+    "Literal.Number": "#1f8f8f",
+}
+_LEXERS = {"python": "python", "cpp": "cpp", "mlir": "cpp"}  # near enough for strings and numbers
+
+
+def code_html(text: str, language: Literal["python", "cpp", "mlir"]) -> str:
+    """`text` in a scrolling box. Very long text is cut, and says so."""
+    lines = text.splitlines()
+    shown = [each if len(each) <= _MOST_COLUMNS else each[:_MOST_COLUMNS] + " …" for each in lines]
+    body = "".join(_span(*token) for token in _tokens("\n".join(shown[:_MOST_LINES]), language))
+    if len(lines) > _MOST_LINES:
+        body += f"\n… {len(lines) - _MOST_LINES:,} more lines, which print() shows"
+    return f'<pre style="{_BOX}">{body}</pre>'
+
+
+def _tokens(text: str, language: str) -> list[tuple[str, str]]:
+    try:
+        from pygments.lexers import get_lexer_by_name  # IPython brings it
+    except ImportError:
+        return [("", text)]
+    lexer = get_lexer_by_name(_LEXERS[language], ensurenl=False)
+    return [(str(kind).removeprefix("Token."), piece) for kind, piece in lexer.get_tokens(text)]
+
+
+def _span(kind: str, text: str) -> str:
+    colour = next((colour for prefix, colour in _COLOURS.items() if kind.startswith(prefix)), None)
+    return f'<span style="color:{colour}">{escape(text)}</span>' if colour else escape(text)
+
+
+class Cpp(str):
+    """C++ source. It is a string, which a notebook shows as code."""
+
+    __slots__ = ()
+
+    def _repr_html_(self) -> str:
+        return code_html(self, "cpp")
