@@ -80,6 +80,7 @@ from hcl.schedule import Schedule
 from hcl.schedule.custom import Primitive, register_primitive
 from hcl.schedule.memory import Partition
 from hcl.scheme import Scheme, create_schedule_from_scheme, create_scheme
+from hcl.tools.estimator import estimate
 from hcl.tools.fit import fit_types
 from hcl.tools.profiler import profile
 from hcl.tools.verify import Verdict, verify
@@ -171,6 +172,7 @@ __all__ = [
     "elif_",
     "else_",
     "erf",
+    "estimate",
     "exp",
     "fabs",
     "fit_types",

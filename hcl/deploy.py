@@ -49,7 +49,7 @@ def deploy(
 ) -> Project | Projects | str:
     """Write the project. `lowered` is the whole schedule, whose results the test bench expects."""
     board, steps, is_debug = target.board, target.tool.steps, target.tool.mode == "debug"
-    folder, clock_mhz = _folder(options, target), _clock(options)
+    folder, clock_mhz = _folder(options, target), clock_of(options.clock_mhz)
 
     def write(parts: Parts, whole: Module, platform: Platform, path: Path) -> Project:
         design = Design.of(parts, board, integer=integer)
@@ -108,8 +108,8 @@ def _folder(options: Options, target: Platform) -> Path:
     return Path(os.path.expanduser(given))
 
 
-def _clock(options: Options) -> float:
-    given, (least, most) = 100 if options.clock_mhz is None else options.clock_mhz, _CLOCK_MHZ
+def clock_of(clock_mhz: float | None) -> float:
+    given, (least, most) = 100 if clock_mhz is None else clock_mhz, _CLOCK_MHZ
     if not isinstance(given, numbers.Real) or isinstance(given, bool) or not least <= given <= most:
         raise APIError(f"`clock_mhz` must be a number from {least} to {most}, not {given!r}")
     return float(given)

@@ -73,7 +73,7 @@ class Design:
         return f"gmem{[each for each in self.ports if each.mode == 'm_axi'].index(port)}"
 
 
-def _with_ports(lowered: Module, board: Board | None) -> Module:
+def reach_ports(lowered: Module, board: Board | None) -> tuple[Module, list[Buffer]]:
     """Where copies would overfill the chip, the largest are given up and stay in memory."""
     buffers = list(map(Buffer, lowered.top.parameters))
     reaches = {buffer: choose_reach(lowered, buffer) for buffer in buffers}
@@ -83,7 +83,7 @@ def _with_ports(lowered: Module, board: Board | None) -> Module:
 
     kernel = with_reaches()
     if board is None:
-        return kernel
+        return kernel, []
     optional = [
         buffer
         for buffer, reach in reaches.items()
@@ -99,6 +99,13 @@ def _with_ports(lowered: Module, board: Board | None) -> Module:
         given_up.append(optional.pop())
         reaches[given_up[-1]] = Reach.IN_PLACE
         kernel = with_reaches()
+    return kernel, given_up
+
+
+def _with_ports(lowered: Module, board: Board | None) -> Module:
+    kernel, given_up = reach_ports(lowered, board)
+    if board is None:
+        return kernel
     capacity.check_fit(kernel, board)
     for buffer in given_up:
         PassWarning(

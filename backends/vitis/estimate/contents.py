@@ -1,0 +1,85 @@
+"""What a graph knows to be in a memory. A store reaches later loads, and equal loads merge."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable
+from dataclasses import dataclass, field
+
+from hcl.backends.vitis.estimate.graph import INPUT, Address, Guard, Node, exclude
+from hcl.backends.vitis.estimate.memories import Memory, may_overlap
+from hcl.backends.vitis.estimate.nodes import Nodes
+
+
+@dataclass
+class _Element:
+    loaded: Node | None = None
+    values: list[tuple[Guard, Node]] = field(default_factory=list)  # stored since, oldest first
+    unseen: list[Node] = field(default_factory=list)  # stores that no real load has followed
+
+
+class Contents:
+    """A private memory lives within the graph, so its stores count only if a real load follows."""
+
+    def __init__(self, nodes: Nodes, memory: Memory, *, is_private: bool = False) -> None:
+        self._nodes, self._memory, self._is_private = nodes, memory, is_private
+        self._groups: dict[Hashable, dict[Address, _Element]] = {}
+        self._stores: dict[Node, None] = {}
+        self._blurred: Node | None = None  # the last store that made other elements unknown
+
+    def load(self, access: Node) -> Node:
+        """The value of a load that has not yet been added to the graph."""
+        element, guard = self._element(access.address), access.guard
+        possible = [each for each in element.values if not exclude(each[0], guard)]
+        certain = [n for n, (when, _) in enumerate(possible) if when <= guard]
+        if certain:
+            value, possible = possible[certain[-1]][1], possible[certain[-1] + 1 :]
+        else:
+            value = element.loaded = element.loaded or self._read(access)
+        for when, stored in possible:
+            value = self._nodes.select(self._nodes.condition(when - guard), stored, value)
+        if possible:  # so that a run of guarded updates does not choose among them all again
+            element.values.append((guard, value))
+        return value
+
+    def store(self, access: Node) -> None:
+        address, guard, roots = access.address, access.guard, self._nodes.graph.roots
+        element, own = self._element(address), self._group(address)
+        for group in self._groups.values():
+            if group is not own:
+                for other in [each for each in group if may_overlap(each, address)]:
+                    del group[other]
+                    self._blurred = access
+        for earlier in [each for each in element.unseen if guard <= each.guard]:
+            element.unseen.remove(earlier)
+            self._stores.pop(earlier, None)
+            roots.pop(earlier, None)
+        element.values = [each for each in element.values if not guard <= each[0]]
+        element.values.append((guard, access.operands[0]))
+        element.unseen.append(access)
+        self._stores[self._nodes.add(access)] = None
+        if not self._is_private:
+            roots[access] = None
+
+    def _read(self, access: Node) -> Node:
+        own = self._group(access.address)
+        for group in self._groups.values():
+            if group is not own:
+                for address, element in group.items():
+                    if element.unseen and may_overlap(address, access.address):
+                        self._blurred, element.unseen = element.unseen[-1], []
+        if self._blurred is not None and may_overlap(self._blurred.address, access.address):
+            access.operands += (self._blurred,)
+            if self._is_private:
+                self._is_private = False
+                self._nodes.graph.roots.update(self._stores)
+        elif self._is_private:
+            return Node(INPUT, (), access.bits, access.span)
+        return self._nodes.add(access)
+
+    def _group(self, address: Address) -> dict[Address, _Element]:
+        """The elements whose subscripts differ from these by constants, and so never coincide."""
+        return self._groups.setdefault(tuple(frozenset(f.terms.items()) for f in address), {})
+
+    def _element(self, address: Address) -> _Element:
+        group = self._group(address)
+        return group.get(address) or group.setdefault(address, _Element())

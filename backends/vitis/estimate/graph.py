@@ -1,0 +1,99 @@
+"""Straight-line code as a graph of operations, in which branches have become predicates."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, TypeAlias
+
+from hcl.dialect import ops
+from hcl.dialect.affine import Affine
+from hcl.dialect.interval import Interval
+
+if TYPE_CHECKING:
+    from hcl.backends.vitis.estimate.memories import Memory
+    from hcl.backends.vitis.estimate.program import Step
+
+# A node's kind is the name of an op, or one of these.
+INPUT = "input"  # a constant, a counter, or anything else that is there from the start
+WIRE = "wire"  # the low bits of its operand
+SLICE = "slice"  # other bits of its operands, at fixed places
+TREE = "tree"  # the sum of `count` copies of its operand
+CHAIN = "chain"  # `count` more passes from its second operand to its first, one after another
+
+LOAD, STORE, PUSH, POP = ops.LOAD.name, ops.STORE.name, ops.PUSH.name, ops.POP.name
+
+Address: TypeAlias = tuple[Affine, ...]
+Guard: TypeAlias = frozenset[tuple["Node", bool]]
+"""The conditions, each with the value that it must have."""
+
+ALWAYS: Guard = frozenset()
+
+
+@dataclass(eq=False, slots=True)
+class Node:
+    """An operation. In a loop that is too long to spell out, it stands for all its copies.
+
+    The counter of such a loop is a *lane*, and a node has a copy for each value of its `lanes`.
+    """
+
+    kind: str
+    operands: tuple[Node, ...] = ()
+    bits: int = 1
+    span: Interval | None = None  # of anything but a float
+    lanes: frozenset[Node] = frozenset()
+    form: Affine | None = None  # of an index, over other nodes
+    usual: int | None = None
+    count: int = 0
+    step: Step | None = None
+    memory: Memory | None = None
+    address: Address = ()
+    guard: Guard = ALWAYS
+    level: int = 0  # how many of the graph's counters are around it
+    needed: int = 0  # the low bits that anything uses
+    fused: float = 0  # of a product: the share of its copies whose DSP also does the sum
+
+    @staticmethod
+    def input(span: Interval, usual: int | None = None) -> Node:
+        return Node(INPUT, (), span.bits, span, usual=usual)
+
+    @property
+    def value(self) -> int | None:
+        span = self.span
+        return span.low if span is not None and span.low == span.high else None
+
+    @property
+    def copies(self) -> int:
+        return math.prod(map(extent, self.lanes)) if self.lanes else 1
+
+    @property
+    def affine(self) -> Affine:
+        if (value := self.value) is not None:
+            return Affine(value)
+        return Affine.variable(self) if self.form is None else self.form
+
+
+def span_of(node: Node) -> Interval:
+    return node.span or Interval(0, 2**node.bits - 1)
+
+
+def extent(lane: Node) -> int:
+    return span_of(lane).high + 1
+
+
+def usual_of(node: Node) -> int:
+    span = span_of(node)
+    return (span.low + span.high) // 2 if node.usual is None else node.usual
+
+
+def exclude(one: Guard, other: Guard) -> bool:
+    return any((condition, not value) in other for condition, value in one)
+
+
+@dataclass
+class Graph:
+    """Operands come before their users. One that is not among `nodes` was ready beforehand."""
+
+    nodes: list[Node] = field(default_factory=list)
+    roots: dict[Node, None] = field(default_factory=dict)  # what has an effect, or is used later
+    counters: list[Node] = field(default_factory=list)  # of a pipeline, outermost first

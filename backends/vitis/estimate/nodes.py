@@ -1,0 +1,170 @@
+"""Making the nodes of a graph: constants fold, and equal operations are made once."""
+
+from __future__ import annotations
+
+import operator
+from collections.abc import Callable, Hashable, Sequence
+
+from hcl.backends.vitis.estimate.graph import SLICE, WIRE, Graph, Guard, Node, span_of
+from hcl.backends.vitis.estimate.program import Step
+from hcl.dialect import ops
+from hcl.dialect.affine import Affine
+from hcl.dialect.interval import Interval
+from hcl.dialect.types import Type
+
+_BIT = Interval(0, 1)
+_COMPARISONS: dict[str, Callable[[int, int], bool]] = {
+    "<": operator.lt,
+    "<=": operator.le,
+    ">": operator.gt,
+    ">=": operator.ge,
+    "==": operator.eq,
+    "!=": operator.ne,
+}
+_FOLDS: dict[str, Callable[..., int]] = {
+    ops.ADD.name: operator.add,
+    ops.SUB.name: operator.sub,
+    ops.MUL.name: operator.mul,
+    ops.NEG.name: operator.neg,
+    ops.AND.name: operator.and_,
+    ops.OR.name: operator.or_,
+    ops.XOR.name: operator.xor,
+    ops.NOT.name: operator.invert,
+    ops.MIN.name: min,
+    ops.MAX.name: max,
+    ops.CAST.name: int,
+    ops.BITCAST.name: int,
+    ops.FLOORDIV.name: lambda a, b: a // (b or 1),
+    ops.DIV.name: lambda a, b: abs(a) // abs(b or 1) * (-1 if a * b < 0 else 1),
+    ops.REM.name: lambda a, b: abs(a) % abs(b or 1) * (-1 if a < 0 else 1),
+    ops.SHL.name: lambda a, n: a << min(max(n, 0), 1 << 16),
+    ops.SHR.name: lambda a, n: a >> max(n, 0),
+    ops.GET_BITS.name: lambda a, n: a >> max(n, 0),
+}
+_PLACED = (ops.SHL.name, ops.SHR.name, ops.GET_BITS.name, ops.SET_BITS.name)
+_DIVISIONS = (ops.DIV.name, ops.FLOORDIV.name, ops.REM.name)
+
+
+class Nodes:
+    def __init__(self) -> None:
+        self.graph = Graph()
+        self._made: dict[Hashable, Node] = {}
+
+    def add(self, node: Node) -> Node:
+        for operand in node.operands:
+            if operand.lanes:
+                node.lanes |= operand.lanes
+        self.graph.nodes.append(node)
+        return node
+
+    def make(
+        self,
+        kind: str,
+        operands: Sequence[Node],
+        bits: int,
+        span: Interval | None,
+        detail: Hashable = None,
+    ) -> Node:
+        key = (kind, *operands, bits, span, detail)
+        if key not in self._made:
+            self._made[key] = self.add(Node(kind, tuple(operands), bits, span))
+        return self._made[key]
+
+    def constant(self, value: int) -> Node:
+        if value not in self._made:
+            self._made[value] = Node.input(Interval.point(value))
+        return self._made[value]
+
+    def index(self, form: Affine) -> Node:
+        if form.is_constant:
+            return self.constant(form.constant)
+        if isinstance(variable := form.as_variable(), Node):
+            return variable
+        span = form.span(span_of)
+        node = self.make(ops.INDEX.name, form.variables(), span.bits, span, form)
+        node.form = form
+        return node
+
+    def compare_indices(self, predicate: str, difference: Affine) -> Node:
+        span, holds = difference.span(span_of), _COMPARISONS[predicate]
+        outcomes = {holds(each, 0) for each in (span.low, span.high, *[0] * (0 in span))}
+        if len(outcomes) == 1:
+            return self.constant(int(outcomes.pop()))
+        moving = self.index(difference - difference.constant)
+        return self.make(ops.CMP.name, [moving], 1, _BIT, (predicate, difference.constant))
+
+    def select(self, condition: Node, on_true: Node, on_false: Node) -> Node:
+        if condition.value is not None or on_true is on_false:
+            return on_true if condition.value else on_false
+        span = on_true.span and on_false.span and on_true.span.union(on_false.span)
+        bits = max(on_true.bits, on_false.bits)
+        return self.make(ops.SELECT.name, [condition, on_true, on_false], bits, span)
+
+    def condition(self, guard: Guard) -> Node:
+        conditions = [each for each, _ in guard]
+        if len(conditions) == 1:
+            return conditions[0]
+        if guard not in self._made:
+            self._made[guard] = self.add(Node(ops.AND.name, tuple(conditions), 1, _BIT))
+        return self._made[guard]
+
+    def apply(self, step: Step, operands: Sequence[Node]) -> Node:
+        """The result of an op that has no effect."""
+        name, span, dtype = step.name, step.span, step.dtype
+        assert dtype is not None
+        if name == ops.SELECT.name:
+            return self.select(*operands)
+        if span is not None and span.is_point:
+            return self.constant(span.low)
+        if span is not None and all(each.span is not None for each in operands):
+            simpler = self._simplified(step, operands, span, dtype)
+            if simpler is not None:
+                return simpler
+        bits = dtype.bits if span is None else span.bits
+        if name == ops.BITCAST.name:
+            return self.make(SLICE, operands, bits, span)
+        node = self.make(name, operands, bits, span, step.predicate if operands else step)
+        node.step = step
+        return node
+
+    def _simplified(
+        self, step: Step, operands: Sequence[Node], span: Interval, dtype: Type
+    ) -> Node | None:
+        name = step.name
+        known = [each.value for each in operands if each.value is not None]
+        if len(known) == len(operands):
+            if name == ops.CMP.name:
+                return self.constant(int(_COMPARISONS[step.predicate](*known)))
+            if name in _FOLDS:
+                low = -(1 << dtype.bits - 1) if dtype.signed else 0
+                return self.constant((_FOLDS[name](*known) - low) % (1 << dtype.bits) + low)
+        first = operands[0]
+        if name == ops.CAST.name:
+            if step.usual is None and span_of(first).within(span):
+                return first
+            node = self.make(WIRE, operands, span.bits, span)
+            node.usual = step.usual
+            return node
+        if name == ops.REVERSE.name or (name in _PLACED and operands[1].value is not None):
+            node = self.make(SLICE, operands, span.bits, span, name)
+            is_lowered = name in (ops.SHR.name, ops.GET_BITS.name)
+            node.count = known[-1] if is_lowered else 0 if name == ops.SHL.name else first.bits
+            return node
+        if len(known) != 1 or len(operands) != 2:
+            return None
+        [constant], other = known, operands[first.value is not None]
+        is_power = constant > 0 and constant & constant - 1 == 0
+        if constant == 0 and name in (ops.MUL.name, ops.AND.name):
+            return self.constant(0)
+        if constant == 0 and name in (ops.ADD.name, ops.OR.name, ops.XOR.name):
+            return other
+        if constant == 1 and other.span == _BIT and name in (ops.AND.name, ops.OR.name):
+            return other if name == ops.AND.name else self.constant(1)
+        if constant == 1 and name == ops.MUL.name:
+            return other
+        is_divided = name in _DIVISIONS and other is first and is_power
+        if is_divided or (name == ops.MUL.name and is_power) or name == ops.AND.name:
+            node = self.make(SLICE, operands, span.bits, span, name)
+            node.count = constant.bit_length() if is_divided else 0
+            return node
+        return None

@@ -1,0 +1,138 @@
+"""The time and the area of a piece of a kernel, and how those of several pieces combine."""
+
+from __future__ import annotations
+
+import math
+from collections import Counter
+from collections.abc import Callable, Collection, Sequence
+from dataclasses import dataclass, field
+
+from hcl.backends.vitis.estimate.memories import Kind, Memory
+from hcl.backends.vitis.estimate.operators import Cost
+from hcl.backends.vitis.report import Span
+
+UNBOUNDED = 1 << 200
+"""Stands for a count that nothing limits, as does any count near it."""
+
+
+@dataclass(frozen=True)
+class Count:
+    """Of cycles or of iterations: the least, that at the usual sizes, and the most."""
+
+    best: int = 0
+    usual: int = 0
+    worst: int = 0
+
+    @staticmethod
+    def of(count: Count | int) -> Count:
+        return count if isinstance(count, Count) else Count(count, count, count)
+
+    def _with(self, other: Count | int, combine: Callable[[int, int], int]) -> Count:
+        other = Count.of(other)
+        return Count(
+            combine(self.best, other.best),
+            combine(self.usual, other.usual),
+            combine(self.worst, other.worst),
+        )
+
+    def __add__(self, other: Count | int) -> Count:
+        return self._with(other, int.__add__)
+
+    def __sub__(self, other: Count | int) -> Count:
+        """Never negative, and what was unbounded stays so."""
+        return self._with(other, lambda a, b: a if a >= UNBOUNDED // 2 else max(a - b, 0))
+
+    def __mul__(self, other: Count | int) -> Count:
+        return self._with(other, int.__mul__)
+
+    def in_steps_of(self, step: int) -> Count:
+        return self._with(step, lambda a, b: a if a >= UNBOUNDED // 2 else -(-a // b))
+
+    def at_least(self, other: Count | int) -> Count:
+        return self._with(other, max)
+
+    def either(self, other: Count) -> Count:
+        most = self.at_least(other)
+        return Count(min(self.best, other.best), most.usual, most.worst)
+
+    @property
+    def span(self) -> Span:
+        return Span(self.best, None if self.worst >= UNBOUNDED // 2 else self.worst)
+
+
+@dataclass
+class Area:
+    """`units` are those that code which runs at another time can use too."""
+
+    fixed: Counter[str] = field(default_factory=Counter)
+    units: Counter[Cost] = field(default_factory=Counter)
+
+    def add(self, cost: Cost, count: int = 1) -> None:
+        for resource, amount in (("LUT", cost.lut), ("FF", cost.ff), ("DSP", cost.dsp)):
+            self.fixed[resource] += math.ceil(amount * count)
+
+    def share(self, cost: Cost, count: int) -> None:
+        self.units[cost] += count
+
+    def include(self, other: Area, copies: int = 1) -> None:
+        self.fixed.update({resource: n * copies for resource, n in other.fixed.items()})
+        self.units |= other.units
+
+    def closed(self) -> Area:
+        """The same, with no unit left for others."""
+        area = Area(self.fixed.copy())
+        for cost, count in self.units.items():
+            area.add(cost, count)
+        return area
+
+
+@dataclass
+class Timing:
+    """`margins` has the cycles before the first transfer of each stream, and after the last."""
+
+    cycles: Count = field(default_factory=Count)
+    area: Area = field(default_factory=Area)
+    margins: dict[Memory, tuple[Count, Count]] = field(default_factory=dict)
+    overlapped: Count | None = None  # the interval, if it can start again before it has ended
+
+    @property
+    def interval(self) -> Count:
+        return self.overlapped or self.cycles
+
+    def then(self, other: Timing) -> None:
+        """Go on with `other`."""
+        for stream, (before, after) in self.margins.items():
+            self.margins[stream] = before, after + other.cycles
+        for stream, (before, after) in other.margins.items():
+            first = self.margins[stream][0] if stream in self.margins else self.cycles + before
+            self.margins[stream] = first, after
+        self.cycles += other.cycles
+        self.area.include(other.area)
+
+
+def overlap(processes: Sequence[tuple[Timing, Collection[Memory]]]) -> Timing:
+    """A dataflow region, from each process and the channels that it has.
+
+    A reader follows its writer word by word through a FIFO, and starts after it through a buffer.
+    """
+    whole = Timing(overlapped=Count.of(1))
+    opened: dict[Memory, Count] = {}
+    closed: dict[Memory, Count] = {}
+    for process, channels in processes:
+        start, end = Count(), Count()
+        for channel in channels:
+            if channel in opened:
+                before, after = process.margins.get(channel, (Count(), Count()))
+                start = start.at_least(opened[channel] + 1 - before)
+                end = end.at_least(closed[channel] + 1 + after)
+        end = end.at_least(start + process.cycles)
+        for channel in channels:
+            is_stream = channel.kind is Kind.STREAM and channel in process.margins
+            before, after = process.margins[channel] if is_stream else (end - start, Count())
+            opened[channel], closed[channel] = start + before if is_stream else end, end - after
+        whole.cycles = whole.cycles.at_least(end)
+        whole.overlapped = whole.interval.at_least(process.interval)
+        whole.area.include(process.area.closed())
+    for stream in (each for each in opened if each.kind is Kind.STREAM):
+        whole.margins[stream] = opened[stream], whole.cycles - closed[stream]
+    return whole
