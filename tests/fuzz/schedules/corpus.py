@@ -328,6 +328,44 @@ def wide(A):
     return hcl.compute((5,), lambda x: hcl.sum(B[r, x], r, dtype=B.dtype), "C", B.dtype)
 
 
+@kernel((2, 3, 2, 3))
+def four_dimensional_chain(A):
+    B = hcl.compute(A.shape, lambda n, c, y, x: A[n, c, y, x] + c, "B")
+    C = hcl.compute(A.shape, lambda n, c, y, x: B[n, 2 - c, y, x] * 3, "C")
+    D = hcl.compute(A.shape, lambda n, c, y, x: C[n, c, 1 - y, x] - x, "D")
+    return hcl.compute(A.shape, lambda n, c, y, x: D[n, c, y, x] ^ y, "E")
+
+
+@kernel((1, 2, 6, 7), (1, 2, 3, 5))
+def two_strides(A, B):
+    r, c = hcl.reduce_axis(0, 2, "r"), hcl.reduce_axis(0, 2, "c")
+    P = hcl.compute(A.shape, lambda *i: A[i] + 1, "P")
+
+    def pixel(n, f, y, x):
+        return hcl.sum(P[n, f, 2 * y + r, 2 * x + c] * B[n, f, y + r, x + c], [r, c])
+
+    return hcl.compute((1, 2, 2, 3), pixel, "Q")
+
+
+@kernel((5, 7))
+def copies(A):
+    B = hcl.compute(A.shape, lambda y, x: A[y, x] * x, "B")
+    C = hcl.compute(A.shape, lambda y, x: B[y, x], "C")
+    D = hcl.compute(A.shape, lambda y, x: C[y, 6 - x] + B[y, x], "D")
+    E = hcl.compute(A.shape, lambda y, x: D[4 - y, x] - y, "E")
+    return hcl.compute(A.shape, lambda y, x: E[y, x] + hcl.select(x > 0, E[y, x - 1], 0), "F")
+
+
+@kernel((3, 7), (3, 5))
+def row_by_row(A, B):
+    with hcl.for_(0, 3, tag="S", name="y") as y:
+        T = hcl.compute((7,), lambda i: A[y, i] * 3, "T")
+        U = hcl.compute((7,), lambda i: T[i] - i, "U")
+        V = hcl.compute((7,), lambda i: U[6 - i] + y, "V")
+        with hcl.for_(0, 5, tag="W", name="x") as x:
+            B[y, x] = V[x] - V[x + 2]
+
+
 # Dynamic extents
 
 ROWS, COLUMNS = hcl.Dim("rows", min=3, max=7), hcl.Dim("columns", min=3, max=8)

@@ -13,7 +13,7 @@ from hcl.dialect.errors import ScheduleError
 from hcl.tools.reference import Reference
 from hcl.tools.verify import Comparison
 from tests.fuzz.schedules.corpus import CORPUS, schedule_of
-from tests.fuzz.schedules.moves import AMONG_STAGES, FAVOURED, MOVES, Chooser
+from tests.fuzz.schedules.moves import FAVOURED, MOVES, Chooser, Hopeless
 
 STEPS_PER_EPISODE = 12
 MOST_OPERATIONS = 1500  # an episode ends once its program is this large
@@ -28,18 +28,16 @@ class Tally:
     failures: list = field(default_factory=list)
 
     def __str__(self):
-        rows = [f"{name:16}{self.accepted[name]:6} of {self.tried[name]}" for name in MOVES]
-        total = f"{'accepted':16}{self.accepted.total():6} of {self.tried.total()}"
+        counts = [(name, self.accepted[name], self.tried[name]) for name in MOVES]
+        counts.append(("all", self.accepted.total(), self.tried.total()))
+        rows = [f"{name:16}{kept:8}{tried - kept:8}" for name, kept, tried in counts]
         runs = ", ".join(f"{count} {target}" for target, count in self.runs.items())
-        return "\n".join([*rows, total, f"compared: {runs}", f"failures: {len(self.failures)}"])
+        head = f"{'':16}accepted refused"
+        return "\n".join([head, *rows, f"compared: {runs}", f"failures: {len(self.failures)}"])
 
 
-def _weights(s):
-    """The primitives that need proof come more often, where the kernel has stages for them."""
-    has_stages = len(views.walk(s.module.op, views.STAGE_OP)) > 1
-    return [
-        FAVOURED.get(name, 1) if has_stages or name not in AMONG_STAGES else 0.1 for name in MOVES
-    ]
+def _is_small(s):
+    return len(views.walk(s.module.op)) < MOST_OPERATIONS
 
 
 class Fuzzer:
@@ -60,8 +58,10 @@ class Fuzzer:
         try:
             with warnings.catch_warnings():
                 warnings.simplefilter("ignore", hcl.PassWarning)
-                for move in rng.choices(list(MOVES), _weights(s), k=STEPS_PER_EPISODE):
-                    if len(views.walk(s.module.op)) < MOST_OPERATIONS and self._step(s, move, rng):
+                last = self.tally.tried.total() + STEPS_PER_EPISODE
+                while self.tally.tried.total() < last and _is_small(s):
+                    [move] = rng.choices(list(MOVES), [FAVOURED.get(each, 1) for each in MOVES])
+                    if self._step(s, move, rng):
                         self._compare(name, s, "untuned")
                 for target, every in self.every.items():
                     if every and number % every == 0:
@@ -81,12 +81,15 @@ class Fuzzer:
 
     def _step(self, s, move, rng):
         before, state = (str(s.module), s.history), s._state
-        self.tally.tried[move] += 1
         try:
             MOVES[move](Chooser(s, rng))
+        except Hopeless:
+            return False
         except hcl.HCLError:
+            self.tally.tried[move] += 1
             assert (str(s.module), s.history) == before, "a refusal changed the schedule"
             return False
+        self.tally.tried[move] += 1
         if any(step.primitive in PROVED_LATE for step in s.history):
             try:
                 hcl.lower(s)

@@ -4,7 +4,9 @@ import itertools
 import math
 
 from hcl.dialect import views
+from hcl.dialect.affine import variables_of
 from hcl.passes.schedule.draft import Draft, names_in
+from hcl.schedule import Stage
 
 MOVES = {
     "split": lambda c: c.stage.split(c.loop(), **{c.one("factor", "nparts"): c.factor()}),
@@ -19,30 +21,38 @@ MOVES = {
     "outline": lambda c: c.stage.outline(c.one(None, c.loop())),
     "outline group": lambda c: c.s.outline([c.neighbour(), c.stage]),
     "outline unify": lambda c: c.s.outline(*c.alike(), unify=True),
-    "reuse_at": lambda c: c.s.reuse_at(c.used("hcl.load"), c.stage, c.loop()),
+    "reuse_at": lambda c: c.s.reuse_at(*c.sliding()),
     "buffer_at": lambda c: c.s.buffer_at(c.used("hcl.store"), c.stage, c.loop()),
     "partition": lambda c: c.s.partition(c.tensor(), c.one(0, 1, 2), c.one(0, 1, 2), c.factor()),
     "store_in": lambda c: c.s.store_in(c.tensor(), c.one("bram", "uram", "rom", "registers")),
     "reshape": lambda c: c.s.reshape(*c.reshaped()),
-    "reform": lambda c: c.s.reform(c.tensor(), "nhwc"),
-    "replace": lambda c: c.s.replace(c.tensor(), c.used("hcl.load", "hcl.store")),
-    "to": lambda c: c.s.to(c.used("hcl.load"), c.stage, c.one(-1, 1, 2)),
-    "to pingpong": lambda c: c.s.to(c.used("hcl.load"), c.stage, kind="pingpong"),
-    "dataflow": lambda c: c.stage.dataflow(c.loop()),
-    "systolic": lambda c: c.stage.systolic(c.one(None, 1, 2, 3), c.one(1, 2, 3)),
+    "reform": lambda c: c.s.reform(c.tensor(rank=4), "nhwc"),
+    "replace": lambda c: c.s.replace(*c.of_one_type()),
+    "to": lambda c: c.s.to(*c.edge(), c.one(-1, 1, 2)),
+    "to pingpong": lambda c: c.s.to(*c.edge(), kind="pingpong"),
+    "dataflow": lambda c: Stage.dataflow(*c.loop_of_parts()),
+    "systolic": lambda c: c.reducing().systolic(c.one(None, 1, 2, 3), c.one(1, 2, 3)),
 }
 FAVOURED = {
-    "to": 4,
-    "compute_at": 6,
+    "to": 3,
+    "compute_at": 5,
     "inline": 2,
-    "outline unify": 2,
-    "reuse_at": 4,
+    "outline unify": 3,
+    "reuse_at": 6,
     "reorder": 3,
     "buffer_at": 3,
     "split": 2,
     "fuse": 2,
+    "reform": 3,
+    "replace": 6,
+    "dataflow": 4,
+    "systolic": 3,
 }
-AMONG_STAGES = {"compute_at", "inline", "outline group", "outline unify", "replace"}
+WILD = 0.08  # the share of calls whose arguments need not be plausible
+
+
+class Hopeless(Exception):
+    """The schedule offers nothing that the primitive could plausibly apply to."""
 
 
 class Chooser:
@@ -50,6 +60,7 @@ class Chooser:
 
     def __init__(self, s, rng):
         self.s, self.rng = s, rng
+        self.is_wild = rng.random() < WILD
         self.draft = Draft(s.module, "fuzz")
         self.stages = [name for kind, name in names_in(s.module) if kind == "stage"]
         self.stage = s[max(rng.choices(self.stages, k=self.one(1, 2)), key=self.stages.index)]
@@ -58,6 +69,14 @@ class Chooser:
 
     def one(self, *options):
         return self.rng.choice(options)
+
+    def among(self, plausible, anything):
+        """One of `plausible`, or in a wild call what the function `anything` gives."""
+        if self.is_wild:
+            return anything()
+        if not plausible:
+            raise Hopeless
+        return self.rng.choice(plausible)
 
     def shuffled(self, items):
         return self.rng.sample(items, len(items))
@@ -75,15 +94,14 @@ class Chooser:
             for op in self.loops
         ]
         chains = [chain for chain in chains if len(chain) == count]
-        if not chains:
-            return [self.loop() for _ in range(count)]
-        return [views.name_of(op) for op in reversed(self.rng.choice(chains))]
+        names = [[views.name_of(op) for op in reversed(chain)] for chain in chains]
+        return self.among(names, lambda: [self.loop() for _ in range(count)])
 
     def neighbour(self):
         """A stage, mostly the one just before."""
-        others = [name for name in self.stages if name != self.stage.name] or self.stages
+        others = [name for name in self.stages if name != self.stage.name]
         before = self.stages[self.stages.index(self.stage.name) - 1]
-        return self.s[self.one(before, self.rng.choice(others))]
+        return self.s[self.one(before, self.among(others, lambda: self.one(*self.stages)))]
 
     def alike(self):
         """Two stages or more, which have the same ops if any do."""
@@ -92,9 +110,64 @@ class Chooser:
             kind = tuple(op.name for op in views.walk(self.draft.stage(name)))
             kinds.setdefault(kind, []).append(name)
         groups = [names for names in kinds.values() if len(names) > 1]
-        if not groups:
-            return self.neighbour(), self.stage
-        return self.shuffled(self.rng.choice(groups))[: self.one(2, 3)]
+        group = self.among(groups, lambda: [self.neighbour(), self.stage])
+        return self.shuffled(group)[: self.one(2, 3)]
+
+    def loads(self):
+        """Each load of an array, with the innermost stage around it."""
+        for name in self.stages:
+            stage = self.draft.stage(name)
+            for op in views.walk(stage, "hcl.load"):
+                owner = next(each for each in views.ancestors(op) if each.name == views.STAGE_OP)
+                if owner == stage and views.Access(op).indices:
+                    yield name, views.Access(op)
+
+    def sliding(self):
+        """A tensor, a stage and a loop, along which the stage reads it at several offsets."""
+        offsets = {}
+        for stage, load in self.loads():
+            loops = [views.Loop(op) for op in views.ancestors(load.op) if op.name in views.FOR_OPS]
+            loops = [loop for loop in loops if self.draft.stage(stage) in views.ancestors(loop.op)]
+            for index in load.indices:
+                moving = [loop for loop in loops if loop.counter in variables_of([index])]
+                is_tap = any(loop.is_reduction for loop in moving[:1])
+                for loop in moving if "hcl.shift" not in load.op.attributes else []:
+                    seen = offsets.setdefault((load.buffer.name, stage, loop.name), set())
+                    seen |= {index.constant, *["taps"] * (loop != moving[0] and is_tap)}
+        sites = [site for site, seen in offsets.items() if len(seen) > 1]
+        return self.among(sites, lambda: (self.used("hcl.load"), self.stage, self.loop()))
+
+    def edge(self):
+        """A tensor that the kernel makes, and a stage that reads it."""
+        edges = [
+            (load.buffer.name, stage)
+            for stage, load in self.loads()
+            if load.buffer.kind == "local"
+            and "hcl.reuse" not in views.attributes(load.buffer.value)
+        ]
+        tensor, stage = self.among(edges, lambda: (self.used("hcl.load"), self.stage.name))
+        return tensor, self.s[stage]
+
+    def reducing(self):
+        """A stage with a reduction loop, and two loops more."""
+        loops = {name: views.walk(self.draft.stage(name), *views.FOR_OPS) for name in self.stages}
+        names = [
+            name
+            for name, ops in loops.items()
+            if len(ops) > 2 and any(views.Loop(op).is_reduction for op in ops)
+        ]
+        return self.s[self.among(names, lambda: self.stage.name)]
+
+    def loop_of_parts(self):
+        """A stage, and a loop of it whose body has several stages or loops."""
+        sites = [
+            (self.s[name], views.name_of(op))
+            for name in self.stages
+            for op in views.walk(self.draft.stage(name), *views.FOR_OPS)
+            for parts in [views.operations(views.Loop(op).body)]
+            if sum(part.name in (views.STAGE_OP, *views.FOR_OPS) for part in parts) > 1
+        ]
+        return self.among(sites, lambda: (self.stage, self.loop()))
 
     def used(self, *accesses):
         """A tensor that the stage loads or stores."""
@@ -107,18 +180,28 @@ class Chooser:
         return [self.draft.buffer(name) for name in names]
 
     def tensor(self, rank=None):
-        """Any tensor; one of this rank, if there is one."""
+        """A tensor, of this rank if one is given."""
         buffers = self.buffers()
-        return self.rng.choice([b for b in buffers if len(b.shape) == rank] or buffers).name
+        fitting = [each for each in buffers if rank in (None, len(each.shape))]
+        return self.among(fitting, lambda: self.one(*buffers)).name
 
     def of_one_type(self):
-        """A local and another tensor, of the same shape and type if any two are."""
+        """A local and another tensor, of the same shape and type."""
         pairs = [
             (old.name, new.name)
             for old, new in itertools.permutations(self.buffers(), 2)
-            if old.type == new.type and old.kind == "local"
+            if old.type == new.type
+            and old.kind == "local"
+            and old.shape
+            and (new.kind == "local" or new.direction is views.Direction.OUT)
         ]
-        return self.rng.choice(pairs) if pairs else (self.tensor(), self.tensor())
+        together = {}  # by stage: those that one stage uses seldom have separate lives
+        for name in self.stages:
+            accesses = views.walk(self.draft.stage(name), "hcl.load", "hcl.store")
+            if len(views.walk(self.draft.stage(name), views.STAGE_OP)) == 1:
+                together[name] = {views.Access(op).buffer.name for op in accesses}
+        apart = [pair for pair in pairs if not any({*pair} <= used for used in together.values())]
+        return self.among(self.one(pairs, *[apart] * 5), lambda: (self.tensor(), self.tensor()))
 
     def reshaped(self):
         """A tensor, and another shape of the same size."""
