@@ -161,6 +161,21 @@ class Dataflow(Deferred):
 
 
 @dataclass(frozen=True)
+class Vectorize(Deferred):
+    """On a loop: `lower` has each iteration do the work of `lanes`."""
+
+    key = "hcl.vectorize"
+    lanes: int
+
+
+@dataclass(frozen=True)
+class Lanes(Directive):
+    """On the unrolled loop that `lower` makes over the lanes of an iteration."""
+
+    key = "hcl.lanes"
+
+
+@dataclass(frozen=True)
 class Systolic(Deferred):
     """On a stage: `lower` makes it a grid of processing elements, of this size or a usual one."""
 

@@ -27,6 +27,12 @@ MAX_YAML_BYTES = 64 * 1024
 MAX_REPORT_BYTES = 128 * 1024 * 1024
 """The size of a synthesis report."""
 
+MAX_LANES = 256
+"""The elements of one iteration of a vectorised loop, and of one word of a stream."""
+
+MAX_GRID_WORDS = 2**28
+"""The words that pass through the FIFOs of systolic arrays, if the simulator is to run those."""
+
 MAX_PROCESSING_ELEMENTS = 1024
 """The rows times the columns of a systolic array."""
 

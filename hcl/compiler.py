@@ -12,8 +12,10 @@ from hcl.backends.host.function import BuiltFunction
 from hcl.backends.vitis import csim
 from hcl.backends.vitis.platform import Platform
 from hcl.deploy import Options, deploy, design_of
+from hcl.dialect import ops, views
 from hcl.dialect.errors import APIError, TargetError
 from hcl.dialect.highlight import Cpp
+from hcl.dialect.limits import MAX_GRID_WORDS
 from hcl.dialect.module import Module
 from hcl.passes.analysis.certain import check_faults
 from hcl.passes.lowering import pipeline
@@ -106,7 +108,15 @@ def build(
 
 def build_as_lowered(schedule: Schedule) -> BuiltFunction:
     """The simulator of `lower`'s own module: slower than `build`'s if it has systolic grids."""
-    return cpu.compile_module(_checked(schedule, integer=True), cached=True)
+    module = _checked(schedule, integer=True)
+    words = sum(views.Stream(op.result).words for op in views.walk(module.op, ops.FIFO.name))
+    if words > MAX_GRID_WORDS and pipeline.has_grids(schedule.module):
+        raise APIError(
+            f"cannot simulate the systolic grids: {words} words would pass through FIFOs, "
+            f"and the limit is {MAX_GRID_WORDS}",
+            hint='use `target="csim"`, or the same schedule on a smaller problem',
+        )
+    return cpu.compile_module(module, cached=True)
 
 
 def _simulated(schedule: Schedule) -> Module:

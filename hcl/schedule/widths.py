@@ -2,13 +2,35 @@
 
 from __future__ import annotations
 
-from hcl.dialect.directives import Systolic, here
+from hcl.dialect.directives import Systolic, Vectorize, here
+from hcl.dialect.limits import MAX_LANES
 from hcl.passes.lowering.systolic.grid import Grid
-from hcl.schedule.core import StageCore, count_of
+from hcl.passes.schedule.legality import require_no_break
+from hcl.schedule.core import AxisLike, StageCore, count_of
 
 
 class WidthPrimitives(StageCore):
     """The methods of `Stage` that work on several elements at once."""
+
+    def vectorize(self, axis: AxisLike, lanes: int) -> None:
+        """Have each iteration of a loop handle `lanes` elements, in their order.
+
+            for x in range(7):             for x in range(4):
+                body(x)            ->          for x.lane in range(2):  # unroll
+                                                   if 2 * x + x.lane < 7:
+                                                       body(2 * x + x.lane)
+
+        The arrays that the lanes touch get a bank for each, and the streams get wider words.
+        `hcl.lower` does that on the final loops, so `axis` stays a loop to `pipeline`.
+        """
+        name = self._axis_name(axis)
+        lanes = count_of(lanes, f"the lanes of `{name}`")
+        with self._transaction("vectorize", name, lanes) as draft:
+            loop = draft.loop(self.name, name)
+            if lanes > MAX_LANES:
+                raise draft.refuse(name, f"{lanes} lanes are past the limit of {MAX_LANES}")
+            require_no_break(draft, loop)
+            Vectorize.set_all(loop.op, [Vectorize(lanes, origin=here())] * (lanes > 1))
 
     def systolic(self, rows: int | None = None, columns: int | None = None) -> None:
         """Compute a matrix product or a convolution on a grid of processing elements.

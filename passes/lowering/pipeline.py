@@ -10,12 +10,15 @@ from hcl.passes.lowering.base import Pass, run_passes
 from hcl.passes.lowering.dataflow import FormDataflow
 from hcl.passes.lowering.fixed_to_integer import FixedToInteger
 from hcl.passes.lowering.independence import MarkIndependent
+from hcl.passes.lowering.lanes import SplitLanes, WidenStreams
 from hcl.passes.lowering.outlining import OutlineStages
 from hcl.passes.lowering.systolic import BuildSystolicArrays
 
 _LOWERING: tuple[Pass, ...] = (
     BuildSystolicArrays(),  # first, so that a route sees the order of the array
+    SplitLanes(),  # before streams, which the analysis cannot see
     FormDataflow(),  # before any call hides an access from it
+    WidenStreams(),
     OutlineStages(),
     MarkIndependent(),
 )
@@ -26,12 +29,16 @@ def lower(scheduled: Module) -> Module:
     return run_passes(scheduled, _LOWERING)
 
 
+def has_grids(scheduled: Module) -> bool:
+    return any(map(Systolic.on, views.walk(scheduled.op, views.STAGE_OP)))
+
+
 def lower_without_grids(scheduled: Module) -> Module | None:
     """As `lower`, with each systolic stage left as the loops whose bits its grid keeps.
 
     None if there is no such stage, or if a stream needs the order in which a grid is drained.
     """
-    if not any(map(Systolic.on, views.walk(scheduled.op, views.STAGE_OP))):
+    if not has_grids(scheduled):
         return None
     plain = scheduled.clone()
     for stage in views.walk(plain.op, views.STAGE_OP):

@@ -14,7 +14,7 @@ from dataclasses import replace
 from hcl.dialect import views
 from hcl.dialect.affine import Affine
 from hcl.dialect.builder import Builder
-from hcl.dialect.directives import Banking, Parallel, Pipeline, Unroll
+from hcl.dialect.directives import Banking, Lanes, Parallel, Pipeline, Unroll, Vectorize
 from hcl.dialect.encoding import Value
 from hcl.dialect.errors import Note
 from hcl.dialect.limits import MAX_ELEMENTS, MAX_RANK
@@ -28,7 +28,7 @@ from hcl.passes.schedule.extents import extent, guarded, offset, ranges_in_order
 from hcl.passes.schedule.legality import require_order_kept
 
 # What the loops of a statement that was split off take over from those that it stood in.
-_INHERITED = (views.REDUCTION, Pipeline.key, Unroll.key, Parallel.key)
+_INHERITED = (views.REDUCTION, Pipeline.key, Unroll.key, Parallel.key, Vectorize.key, Lanes.key)
 
 
 def reorder(draft: Draft, stage: str, names: Sequence[str], reassociate: bool = False) -> None:

@@ -11,7 +11,7 @@ from itertools import groupby
 from hcl.dialect import ops, views
 from hcl.dialect.affine import Affine, Variable, variables_of
 from hcl.dialect.builder import Builder
-from hcl.dialect.directives import Pipeline
+from hcl.dialect.directives import Lanes, Pipeline, Unroll
 from hcl.dialect.encoding import Value
 from hcl.dialect.ops import Predicate
 from hcl.dialect.types import BOOL
@@ -156,7 +156,10 @@ def replay(
     action: Callable[[list[Affine]], object],
     counters: tuple[Affine, ...] = (),
 ) -> None:
-    """Build pipelined loops that call `action` with the subscripts of each visit, in its order."""
+    """Build pipelined loops that call `action` with the subscripts of each visit, in its order.
+
+    They have the lanes of the visits, so as to keep up with them.
+    """
     depth = len(counters)
     for loops, run in groupby(visits, lambda visit: visit.loops[depth : depth + 1]):
         group = list(run)
@@ -169,7 +172,11 @@ def replay(
         for old in loops:
             lower, upper = ([end.map(moved) for end in side] for side in (old.lower, old.upper))
             loop = builder.loop(old.name, lower, upper)
-            if all(len(visit.loops) == depth + 1 for visit in group):
+            inner = (each for visit in group for each in visit.loops[depth + 1 : depth + 2])
+            if any(Lanes.on(each.op) for each in group[0].loops[: depth + 1]):
+                Unroll().put_on(loop.op)
+                Lanes.set_all(loop.op, Lanes.all_on(old.op))
+            elif all(Lanes.on(each.op) for each in inner):
                 Pipeline().put_on(loop.op)
             with builder.inside(loop.body):
                 replay(builder, group, action, (*counters, Affine.variable(loop.counter)))

@@ -60,7 +60,8 @@ class _Call:
 
 class _Array:
     def __init__(self, module: Module, name: str, grid: Grid) -> None:
-        self.name, self.grid, self.old = name, grid, grid.product.axes[0].op
+        self.module, self.name, self.grid = module, name, grid
+        self.old = grid.product.axes[0].op
         everything = views.walk(module.op)
         self.names = NameTable(map(views.name_of, (*module.top.parameters, *everything)))
         marks = (Outline.on(op) for op in everything)
@@ -85,6 +86,7 @@ class _Array:
         name = self.symbols.claim(f"{self.name}_systolic")
         region, _ = extract_function(statements, name, adopt=False)
         Dataflow().put_on(region.op)
+        self.module.verify(after="systolic")  # MLIR would abort if a part of it were still used
         rewrite.erase(self.old)
 
     def _wire(self) -> None:

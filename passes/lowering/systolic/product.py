@@ -21,7 +21,7 @@ from hcl.dialect.affine import variables_of
 from hcl.dialect.directives import Pipeline, Systolic
 from hcl.dialect.encoding import Value
 from hcl.dialect.errors import Note, ScheduleError
-from hcl.dialect.views import Access, Buffer, Loop, Operation
+from hcl.dialect.views import Access, Buffer, BufferKind, Loop, Operation
 from hcl.passes.analysis.dependences import carried_dependences
 from hcl.passes.analysis.nest import Nest, Reference, private_depth
 from hcl.passes.analysis.scope import LOOP_OPS, is_data
@@ -137,13 +137,14 @@ class _Reader:
         after = body[place + 1 :]
         self._require_plain_loops()
         self._require_one_sum(before)
+        self._require_only_sum_declared(body[:place])
         self._require_independent_outputs()
         rows, columns = self._sharing_axes()
         update = self._update(self.step, rows, columns)
         west, north = self._operands(update, rows, columns)
-        inside = {each for op in after for each in views.walk(op)}
+        inside = set(after)
         earlier = [v for op in after for v in inputs_of(op) if views.owner(v) not in inside]
-        self._require_repeatable([*earlier, *west, *north], self.nest.writes())
+        self._require_repeatable([*earlier, *west, *north])
         starts = self.slicer.needed(v for op in before for v in inputs_of(op))
         before = [op for op in body[:place] if op in before or op in starts]
         sides = Side(self._loops(rows), west), Side(self._loops(columns), north)
@@ -199,13 +200,20 @@ class _Reader:
                     reason = f"it writes `{store.buffer.name}` before its sum is complete"
                     hint = "give each sum, and each operand with statements, a stage of its own"
                     raise self._refuse(reason, hint, "it is written here", store.op)
-            for declared in views.walk(op, *views.BUFFER_OPS):
-                raise self._refuse("its sum declares a tensor", _FORM, "here", declared)
         for access in self.nest.accesses:
             is_elsewhere = access.is_in_call or access.indices != self.total.indices
             if access.buffer == self.total.buffer and is_elsewhere:
                 reason = f"it uses more of `{access.buffer.name}` than the element being summed"
                 raise self._refuse(reason, "sum into a new tensor", "it is used here", access.op)
+
+    def _require_only_sum_declared(self, before: list[Operation]) -> None:
+        """Several processes would share any other tensor that is made before the sum ends."""
+        for op in (*before, self.steps[0].op):
+            for declared in views.walk(op, *views.BUFFER_OPS):
+                buffer = Buffer(declared.result)
+                if buffer != self.total.buffer or buffer.kind is not BufferKind.LOCAL:
+                    reason = f"`{buffer.name}` is made anew for each output"
+                    raise self._refuse(reason, "make it before the stage", "here", declared)
 
     def _require_independent_outputs(self) -> None:
         for axis in self.axes:
@@ -213,14 +221,12 @@ class _Reader:
                 reason = f"`{axis.name}` must keep the order of {dependence.subject}"
                 raise refusal(self.stage, reason, "write to a new tensor", dependence.notes())
 
-    def _require_repeatable(self, values: list[Value], stores: list[Reference]) -> None:
+    def _require_repeatable(self, values: list[Value]) -> None:
         """Another process works these out for itself, so what they read must not change."""
-        written = {store.buffer for store in stores}
+        written = {store.buffer for store in self.nest.writes()}
         for op in self.slicer.needed(values):
             for value in filter(views.is_buffer, inputs_of(op)):
-                if Buffer(value) in written or self.axes[0].op in views.ancestors(
-                    views.owner(value)
-                ):
+                if Buffer(value) in written:
                     reason = f"`{views.name_of(value)}` is read for the sum and made in its loops"
                     raise self._refuse(reason, "make it in an earlier stage", "it is read here", op)
 

@@ -17,7 +17,7 @@ from tests.fuzz.schedules.moves import FAVOURED, MOVES, Chooser, Hopeless
 
 STEPS_PER_EPISODE = 12
 MOST_OPERATIONS = 1500  # an episode ends once its program is this large
-PROVED_LATE = ("to", "dataflow", "systolic")  # after these, `lower` may refuse any step
+PROVED_LATE = ("to", "dataflow", "systolic", "vectorize")  # then `lower` may refuse any step
 
 
 @dataclass

@@ -226,6 +226,13 @@ def test_verify_runs_the_grid(monkeypatch):
     assert not hcl.verify(s)
 
 
+def test_a_grid_too_large_to_simulate_is_refused():
+    s, _ = scheduled(product, (1024, 1024), (1024, 1024))
+    s["S"].systolic(2, 2)
+    with pytest.raises(hcl.HCLError, match="cannot simulate the systolic grids"):
+        hcl.verify(s)
+
+
 def prefix_sums(A, B, C):
     with hcl.for_(1, 4, tag="S") as i, hcl.for_(0, 4) as j:
         total = hcl.scalar(0)
@@ -238,6 +245,14 @@ def printing(A, B, C):
     with hcl.for_(0, 4, tag="S") as i, hcl.for_(0, 4) as j, hcl.for_(0, 4) as k:
         C[i, j] += A[i, k] * B[k, j]
         hcl.print(C[i, j])
+
+
+def with_a_table(A, B, C):
+    with hcl.for_(0, 4, tag="S") as i, hcl.for_(0, 4) as j:
+        table = hcl.const_tensor([1, 2, 3, 4], "table")
+        with hcl.for_(0, 4) as k:
+            C[i, j] += A[i, k] * B[k, j]
+        C[i, j] += table[j]
 
 
 def triangular(A, B, C):

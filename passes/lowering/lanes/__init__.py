@@ -1,0 +1,11 @@
+"""Carrying out `vectorize`: several elements an iteration, and the ports and words for them.
+
+- `loops`: before regions are formed, each marked loop gets an unrolled loop over its lanes.
+- `banks`: the arrays that the lanes touch get a bank for each.
+- `words`: afterwards, the FIFOs that they touch move the elements of an iteration as one word.
+"""
+
+from hcl.passes.lowering.lanes.loops import SplitLanes
+from hcl.passes.lowering.lanes.words import WidenStreams
+
+__all__ = ["SplitLanes", "WidenStreams"]

@@ -1,0 +1,204 @@
+"""One end of a widened stream: moving whole words where the loops move single elements.
+
+An iteration that moves exactly one word, or nothing, does so directly. Any other goes through a few
+registers, which hold what is left of a word for the next iteration: that serves tails, shifted
+windows, and an end that has fewer lanes than the stream.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from itertools import pairwise
+
+from hcl.dialect import ops, rewrite, views
+from hcl.dialect.affine import Affine
+from hcl.dialect.builder import Builder
+from hcl.dialect.directives import Lanes, Storage
+from hcl.dialect.encoding import Value
+from hcl.dialect.limits import MAX_LANES
+from hcl.dialect.ops import Op, Predicate
+from hcl.dialect.types import INDEX, BufferType, number
+from hcl.dialect.views import Function, Loop, Operation, Stream
+from hcl.passes.analysis import conditions
+from hcl.passes.analysis.conditions import FALSE, TRUE, UNKNOWN, Condition
+from hcl.passes.analysis.scope import Scope
+from hcl.passes.lowering.dataflow.taps import test_of, where
+
+_COUNT = number(True, (4 * MAX_LANES).bit_length() + 1)
+
+
+@dataclass(frozen=True)
+class Burst:
+    """What one iteration moves: all the `transfers` within `root`, which is lanes or a transfer."""
+
+    root: Operation
+    transfers: list[Operation]
+    moves: list[Condition]  # for each element that it may move, whether it does
+
+
+def bursts_of(stream: Value) -> list[Burst]:
+    """The bursts of the function whose parameter is `stream`."""
+    groups: dict[Operation, list[Operation]] = {}
+    for op in views.users(stream):
+        if op.name != views.CALL_OP:
+            lanes = [each for each in views.ancestors(op) if Lanes.key in each.attributes]
+            root = next((each for each in reversed(lanes) if _moves(each, op)), op)
+            groups.setdefault(root, []).append(op)
+    found = []
+    for root, transfers in groups.items():
+        moves = [move for op in transfers for move in _moves(root, op)]
+        is_narrow = len(moves) <= MAX_LANES
+        found += [Burst(root, transfers, moves)] * is_narrow
+        found += [Burst(op, [op], [TRUE]) for op in transfers if not is_narrow]
+    return found
+
+
+def _path(root: Operation, op: Operation) -> list[Operation]:
+    """From `root` down to `op`."""
+    outwards = [op, *views.ancestors(op)]
+    return outwards[outwards.index(root) :: -1]
+
+
+def _moves(root: Operation, transfer: Operation) -> list[Condition]:
+    """When each copy of `transfer` runs once `root` is unrolled; none if it cannot be."""
+    scope, path = Scope(), _path(root, transfer)
+    for parent, child in pairwise(path):
+        scope = scope.entering(parent, child.block)
+    points: list[dict[Value, Affine]] = [{}]
+    for level in scope.loops:
+        count = None if level.may_stop_early else Loop(level.op).trip_count
+        if count is None or len(level.lower) > 1 or len(points) * count > MAX_LANES:
+            return []
+        points = [
+            {**point, level.counter: level.lower[0].substitute(point) + n}
+            for point in points
+            for n in range(count)
+        ]
+    if UNKNOWN in conditions.leaves(scope.guard):
+        return []
+    return [_at(scope.guard, point) for point in points]
+
+
+def _at(condition: Condition, point: dict[Value, Affine]) -> Condition:
+    return conditions.renamed(condition, lambda each: point.get(each, Affine.variable(each)))
+
+
+def regroup(stream: Value, bursts: list[Burst]) -> None:
+    """Rewrite `bursts`, which are all that a function does with `stream`, to move its words."""
+    lanes = Stream(stream).type.lanes
+    if all(_is_one_word(burst, lanes) for burst in bursts):
+        for burst in bursts:
+            _move_directly(stream, burst)
+    else:
+        _Gearbox(stream, bursts).rewrite()
+
+
+def _is_one_word(burst: Burst, lanes: int) -> bool:
+    if len(burst.transfers) > 1 or len(burst.moves) != lanes:
+        return False
+    some = Scope.around(burst.root).where(conditions.any_of(*burst.moves))
+    return all(map(some.implies, burst.moves))
+
+
+def _move_directly(stream: Value, burst: Burst) -> None:
+    (transfer,), lanes = burst.transfers, len(burst.moves)
+    word = _registers(Builder.before(burst.root), stream, "word", lanes)
+    lane = Affine(0)
+    for loop in (Loop(op) for op in _path(burst.root, transfer) if op.name in views.FOR_OPS):
+        lane = lane * (loop.trip_count or 0) + Affine.variable(loop.counter) - loop.lower[0]
+    is_pop = transfer.name == ops.POP.name
+    builder = (Builder.before if is_pop else Builder.after)(burst.root)
+    with where(builder, burst.moves[0]):
+        if is_pop:
+            _receive(builder, stream, word, 0)
+        else:
+            _send(builder, stream, word)
+    _access_instead(transfer, word, lane)
+
+
+class _Gearbox:
+    """`held` has room for a word and for what a burst may leave over. `next` is a place in it."""
+
+    def __init__(self, stream: Value, bursts: list[Burst]) -> None:
+        self.stream, self.bursts, self.lanes = stream, bursts, Stream(stream).type.lanes
+        self.body = Function(views.owner(stream)).body
+        self.spare = max(len(burst.moves) for burst in bursts) - 1
+        self.is_reader = bursts[0].transfers[0].name == ops.POP.name
+        builder, room = Builder.at_start(self.body), self.lanes + self.spare
+        self.held = _registers(builder, stream, "held", room)
+        for place in range(room):
+            builder.store(builder.constant(0, Stream(stream).type.element), self.held, [place])
+        self.next = builder.alloc(f"{views.name_of(stream)}_next", BufferType((), _COUNT))
+        builder.store(builder.constant(room if self.is_reader else 0, _COUNT), self.next, [])
+
+    def rewrite(self) -> None:
+        for burst in self.bursts:
+            (self._refill if self.is_reader else self._empty)(burst)
+            for transfer in burst.transfers:
+                builder = Builder.before(transfer)
+                place = builder.cast(builder.load(self.next, []), INDEX)
+                self._advance(builder, ops.ADD, 1)
+                _access_instead(transfer, self.held, Affine.variable(place))
+        if not self.is_reader:
+            builder = Builder.at_end(self.body)
+            with builder.when(self._exceeds(builder, builder.load(self.next, []), 0)):
+                _send(builder, self.stream, self.held)
+
+    def _refill(self, burst: Burst) -> None:
+        """Before a burst, take a word if it needs more than is left."""
+        builder = Builder.before(burst.root)
+        end = builder.load(self.next, [])
+        for move in (each for each in burst.moves if each != FALSE):
+            amount = builder.constant(1, _COUNT)
+            if move != TRUE:
+                amount = builder.select(test_of(builder, move), amount, builder.constant(0, _COUNT))
+            end = builder.apply(ops.ADD, [end, amount], _COUNT)
+        with builder.when(self._exceeds(builder, end, self.lanes + self.spare)):
+            self._shift(builder)
+            _receive(builder, self.stream, self.held, self.spare)
+
+    def _empty(self, burst: Burst) -> None:
+        """After a burst, pass on a word if one is complete."""
+        builder = Builder.after(burst.root)
+        with builder.when(self._exceeds(builder, builder.load(self.next, []), self.lanes - 1)):
+            _send(builder, self.stream, self.held)
+            self._shift(builder)
+
+    def _shift(self, builder: Builder) -> None:
+        for place in range(self.spare):
+            builder.store(builder.load(self.held, [self.lanes + place]), self.held, [place])
+        self._advance(builder, ops.SUB, self.lanes)
+
+    def _advance(self, builder: Builder, op: Op, amount: int) -> None:
+        operands = [builder.load(self.next, []), builder.constant(amount, _COUNT)]
+        builder.store(builder.apply(op, operands, _COUNT), self.next, [])
+
+    @staticmethod
+    def _exceeds(builder: Builder, count: Value, limit: int) -> Value:
+        return builder.compare(Predicate.GT, count, builder.constant(limit, _COUNT))
+
+
+def _registers(builder: Builder, stream: Value, role: str, count: int) -> Value:
+    held = BufferType((count,), Stream(stream).type.element)
+    registers = builder.alloc(f"{views.name_of(stream)}_{role}", held)
+    Storage("registers").put_on(registers)
+    return registers
+
+
+def _receive(builder: Builder, stream: Value, registers: Value, start: int) -> None:
+    for lane, value in enumerate(builder.pop(stream)):
+        builder.store(value, registers, [start + lane])
+
+
+def _send(builder: Builder, stream: Value, registers: Value) -> None:
+    lanes = range(Stream(stream).type.lanes)
+    builder.push(stream, [builder.load(registers, [lane]) for lane in lanes])
+
+
+def _access_instead(transfer: Operation, registers: Value, place: Affine) -> None:
+    builder = Builder.before(transfer)
+    if transfer.name == ops.POP.name:
+        rewrite.replace(transfer, builder.load(registers, [place]))
+    else:
+        builder.store(transfer.operands[1], registers, [place])
+        rewrite.erase(transfer)

@@ -1,0 +1,63 @@
+"""The pass that widens FIFOs, so that an iteration moves at most one word through each."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import ClassVar
+
+from hcl.dialect import ops, views
+from hcl.dialect.encoding import Value, encode_type
+from hcl.dialect.errors import PassWarning
+from hcl.dialect.module import Module
+from hcl.dialect.types import StreamType
+from hcl.dialect.views import Function, Operation, Stream
+from hcl.passes.analysis.nest import callee_of
+from hcl.passes.lowering.base import Pass
+from hcl.passes.lowering.lanes.gearbox import Burst, bursts_of, regroup
+
+
+@dataclass(frozen=True)
+class WidenStreams(Pass):
+    """Give each FIFO as many lanes as the wider of its ends moves elements in an iteration.
+
+    The elements keep their order, and the last word is padded. Expects formed regions, whose
+    transfers no data decides. A depth keeps its number, which now counts words.
+    """
+
+    name: ClassVar[str] = "widen-streams"
+
+    def apply(self, module: Module) -> None:
+        for fifo in views.walk(module.op, ops.FIFO.name):
+            _widen(module, fifo)
+
+
+def _widen(module: Module, fifo: Operation) -> None:
+    stream = Stream(fifo.result)
+    ends = _parameters(stream.value)
+    bursts: dict[Value, list[Burst]] = {end: bursts_of(end) for end in ends}
+    lanes = max((len(burst.moves) for each in bursts.values() for burst in each), default=1)
+    if lanes == 1 or stream.type.lanes > 1:
+        return
+    if len(ends) != 2:  # a process that is called again would lose the word that it had begun
+        PassWarning(
+            f"the stream `{stream.name}` enters a dataflow loop, so it stays one element wide",
+            hint="make the tensor within that loop",
+        ).warn()
+        return
+    words = -(-stream.words // lanes)
+    views.set_attributes(fifo, {"words": words, "depth": min(stream.depth, max(words, 1))})
+    wide = encode_type(StreamType(stream.type.element, lanes), module.context)
+    for value in (stream.value, *ends):
+        value.set_type(wide)
+    for end in ends:
+        Function(views.owner(end)).update_type()
+        regroup(end, bursts[end])
+
+
+def _parameters(stream: Value) -> list[Value]:
+    """Each parameter that `stream` becomes in a call, however deep."""
+    found = [stream]
+    for each in found:
+        uses = [(use.owner.operation, use.operand_number) for use in each.uses]
+        found += [callee_of(op).parameters[n] for op, n in uses if op.name == views.CALL_OP]
+    return found[1:]
