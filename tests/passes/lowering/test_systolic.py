@@ -9,6 +9,7 @@ import hcl
 from hcl.backends import cpu
 from hcl.dialect import ops, views
 from hcl.dialect.errors import ScheduleError
+from hcl.passes.lowering.pipeline import lower_without_grids
 from hcl.passes.lowering.systolic.grid import Edge
 from tests.passes.lowering.test_dataflow import check_form, check_results
 from tests.passes.schedule.programs import imperative_product, product, refused, scheduled
@@ -179,10 +180,22 @@ def test_the_grid_gives_the_bits_of_the_loops(name):
     module = hcl.lower(s, integer=True)
     check_form(module)
     check_results(cpu.compile_module(module, tune=False), inputs, [expected])
+
+
+def test_the_simulator_runs_the_loops_themselves():
+    s, inputs, expected = between_other_processes()
+    assert not any("S_pe" in each.name for each in lower_without_grids(s.module).functions)
     check_results(hcl.build(s), inputs, [expected])
 
 
-@pytest.mark.parametrize("name", [*DESIGNS][:1] + [*DESIGNS][4:6] + [*DESIGNS][8:10])
+@pytest.mark.parametrize(
+    "name",
+    [
+        "padded_strided_batched_convolution_with_bias_and_relu",
+        "saturating_sum_in_tiles_with_tails",
+        "float_sum",
+    ],
+)
 def test_the_grid_gives_those_bits_in_cpp(name):
     s, inputs, expected = DESIGNS[name]()
     check_results(hcl.build(s, "csim"), inputs, [expected])
@@ -247,12 +260,13 @@ def printing(A, B, C):
         hcl.print(C[i, j])
 
 
-def with_a_table(A, B, C):
+def two_sums_at_once(A, B, C):
     with hcl.for_(0, 4, tag="S") as i, hcl.for_(0, 4) as j:
-        table = hcl.const_tensor([1, 2, 3, 4], "table")
+        other = hcl.scalar(0, "other")
         with hcl.for_(0, 4) as k:
             C[i, j] += A[i, k] * B[k, j]
-        C[i, j] += table[j]
+            other.v += A[i, k]
+        C[i, j] += other.v
 
 
 def triangular(A, B, C):
@@ -266,6 +280,7 @@ def triangular(A, B, C):
         (lambda A, B, C: hcl.compute((4, 4), lambda i, j: A[i, j], "S"), "sum nothing"),
         (lambda A, B, C: summed(lambda i, j, k: A[i, j] * B[j, i], (4, 4), 4), "no two operands"),
         (prefix_sums, "must keep the order of the accesses to `C`"),
+        (two_sums_at_once, "it writes `other` before its sum is complete"),
         (printing, "it prints"),
         (triangular, "are not constants"),
     ],
