@@ -1,6 +1,6 @@
 """hcl: a Python language for FPGA accelerators. This module lists the public names."""
 
-from hcl import devices, dsl, intrin, ir, op, operation, platforms, report
+from hcl import devices, dsl, intrin, ir, onnx, op, operation, platforms, report
 from hcl.arrays import asarray, cast_np
 from hcl.backends.host.array import Array
 from hcl.compat.stage import Stage
@@ -74,6 +74,7 @@ from hcl.lang.reducers import max, min, reduce_axis, reducer, sum
 from hcl.lang.session import init
 from hcl.lang.tensor import Tensor
 from hcl.lang.trimming import trim
+from hcl.onnx import from_onnx
 from hcl.program import create_schedule, customize, match
 from hcl.report import Report
 from hcl.schedule import Schedule
@@ -178,6 +179,7 @@ __all__ = [
     "fit_types",
     "floor",
     "for_",
+    "from_onnx",
     "get_bitwidth",
     "get_fractional_bitwidth",
     "if_",
@@ -194,6 +196,7 @@ __all__ = [
     "min",
     "mutate",
     "not_",
+    "onnx",
     "op",
     "operation",
     "or_",

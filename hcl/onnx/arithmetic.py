@@ -1,0 +1,224 @@
+"""What differs between computing a node in floats and in fixed point."""
+
+from __future__ import annotations
+
+import functools
+import math
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from hcl.dialect.interval import Interval
+from hcl.dialect.storage import quantize
+from hcl.dialect.types import FixedPoint, Float, Type, number, raw_type
+from hcl.lang import intrinsics, reducers
+from hcl.lang.expr import ReduceAxis
+from hcl.lang.intrinsics import cast, or_, select
+from hcl.lang.packing import bitcast
+from hcl.onnx import tables
+from hcl.onnx.precision import INFINITY, fitted, fixed, whole_bits, with_modes
+from hcl.onnx.problems import Refusal
+from hcl.onnx.values import Element, Index, Value, capacity, narrowed
+
+Formula: TypeAlias = Callable[[Any, Any], Any]
+"""A function of one real number, given the `Floats` or `Doubles` whose functions it may call."""
+
+ROUNDINGS = {
+    "ROUND": "rnd_conv",
+    "FLOOR": "trn",
+    "DOWN": "trn_zero",
+    "HALF_UP": "rnd_inf",
+    "HALF_DOWN": "rnd_zero",
+    "CEIL": None,
+    "UP": None,
+}
+
+GUARD = 3
+"""The fraction bits by which a step of a formula is finer than its result."""
+
+
+def reduction(extents: Iterable[Any]) -> tuple[list[ReduceAxis], Index]:
+    """The axes of a reduction, and its index. An extent of 1 takes no loop."""
+    index = tuple(0 if n == 1 else reducers.reduce_axis(0, n, "r") for n in extents)
+    return [each for each in index if isinstance(each, ReduceAxis)], index
+
+
+def literal(value: float, dtype: Type) -> Any:
+    """A fixed-point constant, made without a float."""
+    raw = quantize(value, dtype)
+    return bitcast(cast(raw_type(dtype), raw), number(dtype.signed, dtype.bits, dtype.fracs))
+
+
+def greater(a: Any, b: Any) -> Any:
+    """The greater of two values, or a NaN if either is one."""
+    return select(or_(a > b, a != a) if isinstance(a.dtype, Float) else a > b, a, b)
+
+
+def lesser(a: Any, b: Any) -> Any:
+    return select(or_(a < b, a != a) if isinstance(a.dtype, Float) else a < b, a, b)
+
+
+def rounded(x: Any, mode: str) -> Any:
+    """`x` as a whole number, by one of QONNX's `ROUNDINGS`."""
+    if isinstance(x.dtype, Float):
+        size, below = intrinsics.fabs(x), intrinsics.floor(intrinsics.fabs(x))
+        rest = (size - below) * 2
+        away = {"UP": rest > 0, "DOWN": False, "HALF_UP": rest >= 1, "HALF_DOWN": rest > 1}
+        if mode in away:
+            return select(x < 0, -1, 1) * (below + away[mode])
+        return {"ROUND": intrinsics.rint, "FLOOR": intrinsics.floor, "CEIL": intrinsics.ceil}[mode](
+            x
+        )
+    whole = fixed(True, max(whole_bits(x.dtype), 0) + 2, 0)
+    if rounding := ROUNDINGS[mode]:
+        return cast(with_modes(whole, rounding, "wrap"), x)
+    below = cast(whole, x)
+    return below + (below != x if mode == "CEIL" else (below != x) & (x > 0))
+
+
+class Arithmetic(ABC):
+    """The operations of one node, whose result is held in the type `result`."""
+
+    select = staticmethod(select)
+
+    def __init__(self, result: Type) -> None:
+        self.result = result
+
+    def load(self, value: Value, index: Index) -> Any:
+        """An element of `value`, which is broadcast to the shape that `index` is of."""
+        return value.read(narrowed(index, value.shape))
+
+    def total(self, extents: Sequence[Any], term: Element, dtype: Type | None = None) -> Any:
+        """The sum of `term` over a shape, in a type that loses nothing unless one is given."""
+        axes, index = reduction(extents)
+        each = term(index)
+        dtype = dtype or self.sum_type(each.dtype, capacity(extents))
+        return reducers.sum(each, axes, dtype=dtype) if axes else each
+
+    def sum_type(self, term: Type, count: int) -> Type:
+        if isinstance(term, Float):
+            return term
+        return number(term.signed, term.bits + max(count - 1, 0).bit_length(), term.fracs)
+
+    @abstractmethod
+    def number(self, value: float) -> Any: ...
+
+    @abstractmethod
+    def divide(self, a: Any, b: Any) -> Any: ...
+
+    @abstractmethod
+    def mean(self, total: Any, count: Any) -> Any: ...
+
+    @abstractmethod
+    def function(self, formula: Formula, x: Any, dtype: Type | None = None) -> Any:
+        """`formula` of `x`, as precise as `dtype` or else as the result."""
+
+
+class Floats(Arithmetic):
+    """Floating point of one width, with the C library's functions."""
+
+    exp, log, sqrt = map(staticmethod, (intrinsics.exp, intrinsics.log, intrinsics.sqrt))
+    sin, cos, tan = map(staticmethod, (intrinsics.sin, intrinsics.cos, intrinsics.tan))
+    tanh, erf, abs = map(staticmethod, (intrinsics.tanh, intrinsics.erf, intrinsics.fabs))
+    power = staticmethod(intrinsics.power)
+
+    def __init__(self, result: Type, working: Type) -> None:
+        super().__init__(result)
+        self.working = working
+
+    def load(self, value: Value, index: Index) -> Any:
+        element = super().load(value, index)
+        return self._widened(element) if value.is_real else element
+
+    def _widened(self, x: Any) -> Any:
+        return x if x.dtype == self.working else cast(self.working, x)
+
+    def number(self, value: float) -> Any:
+        return cast(self.working, float(value))
+
+    def divide(self, a: Any, b: Any) -> Any:
+        return a / b
+
+    def mean(self, total: Any, count: Any) -> Any:
+        return total / cast(self.working, count)
+
+    def function(self, formula: Formula, x: Any, dtype: Type | None = None) -> Any:
+        return formula(self, self._widened(x))
+
+    # In these two, the quotient cancels the error of rounding `u`.
+
+    def log1p(self, x: Any) -> Any:
+        u = x + 1
+        return select(or_(u == 1, u == self.number(math.inf)), x, self.log(u) * (x / (u - 1)))
+
+    def expm1(self, x: Any) -> Any:
+        u = self.exp(x)
+        return select(u == 1, x, select(self.abs(x) > 1, u - 1, (u - 1) * (x / self.log(u))))
+
+
+class Doubles:
+    """The functions of `Floats` on NumPy's arrays, with which tables are filled."""
+
+    number = float
+    select = staticmethod(np.where)
+    erf = np.vectorize(math.erf, otypes=[float])
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(np, name)
+
+
+class Exact(Arithmetic):
+    """Integers and fixed point: sums and products lose nothing, and functions are tables."""
+
+    def __init__(self, result: Type, rom: tables.Rom) -> None:
+        super().__init__(result)
+        self._rom = rom
+
+    def number(self, value: float) -> Any:
+        if math.isnan(value):
+            raise Refusal("fixed point has no NaN")
+        value = max(-INFINITY, min(value, INFINITY))
+        return literal(value, fitted(np.array(value)))
+
+    def divide(self, a: Any, b: Any) -> Any:
+        """A real divisor of zero counts as one step of its type, so that nothing stops."""
+        if not isinstance(self.result, FixedPoint):
+            return a / b
+        step = literal(2.0**-b.dtype.fracs, fixed(False, 1, b.dtype.fracs))
+        return self.quotient(a, select(b == 0, step, b), self.result.fracs + GUARD)
+
+    def quotient(self, a: Any, b: Any, fracs: int) -> Any:
+        """`a / b` with at least `fracs` fraction bits."""
+        fracs = max(a.dtype.fracs, fracs - whole_bits(b.dtype))
+        return cast(fixed(a.dtype.signed, whole_bits(a.dtype), fracs), a) / b
+
+    def mean(self, total: Any, count: Any) -> Any:
+        if not isinstance(self.result, FixedPoint) or not isinstance(count, int):
+            return self.divide(total, cast(number(False, 32), count))
+        if not count:
+            raise Refusal("the mean of no elements is NaN, which fixed point lacks")
+        significant = whole_bits(total.dtype) - count.bit_length() + self.result.fracs + GUARD + 1
+        return total * literal(1 / count, fitted(np.array(1 / count), max(significant, 2)))
+
+    def function(self, formula: Formula, x: Any, dtype: Type | None = None) -> Any:
+        curve = functools.partial(formula, Doubles())
+        return tables.evaluate(curve, x, with_modes(dtype or self.result), self._rom)
+
+    def inverse_root(self, x: Any, dtype: Type) -> Any:
+        """The greatest value of the unsigned `dtype` that is at most `x ** -0.5`, bit by bit."""
+        word = number(False, dtype.bits)
+
+        def refine(step: Any, root: Any) -> Any:
+            trial = cast(word, root | (cast(word, 1 << (dtype.bits - 1)) >> step))
+            return select(bitcast(trial, dtype) * bitcast(trial, dtype) * x <= 1, trial, root)
+
+        step = reducers.reduce_axis(0, dtype.bits, "bit")
+        return bitcast(reducers.reducer(0, refine, word, "root")(step, step), dtype)
+
+
+def lowest(dtype: Type) -> Any:
+    if isinstance(dtype, Float):
+        return cast(dtype, -math.inf)
+    return bitcast(cast(raw_type(dtype), Interval.of(dtype).low), dtype)

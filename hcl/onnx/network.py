@@ -1,0 +1,188 @@
+"""A model as a kernel: its options checked, its placeholders made."""
+
+from __future__ import annotations
+
+import functools
+import numbers
+import warnings
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import onnx
+
+from hcl.dialect.errors import APIError, HCLValueError
+from hcl.dialect.extents import Extent
+from hcl.dialect.storage import Data, exact_array
+from hcl.dialect.types import Float, Type
+from hcl.lang import session
+from hcl.lang.declarative import placeholder
+from hcl.lang.tensor import Tensor
+from hcl.lang.tracer import Tracer
+from hcl.onnx import reading
+from hcl.onnx.graph import Graph, Result
+from hcl.onnx.memory import Layout, Memory
+from hcl.onnx.node import constant_of
+from hcl.onnx.precision import Choices
+from hcl.onnx.problems import Problem, Refusal, UnsupportedModel
+from hcl.onnx.values import Shape, Value, is_static
+
+
+class Network:
+    """An imported model, for `create_schedule`, `create_scheme` and the like.
+
+    `kernel` takes the placeholders `inputs`: the model's inputs, then any external weights, whose
+    values are in `weights`. Tensors have the same names whatever their types.
+    """
+
+    def __init__(
+        self,
+        model: object,
+        dtype: object,
+        dims: object,
+        constants: object,
+        weights: str,
+        layout: str,
+    ) -> None:
+        self._external = _is_second("weights", weights, "constant", "external")
+        self._layout = Layout(_is_second("layout", layout, "channels_first", "channels_last"))
+        self._choices, self._model = Choices(dtype), reading.read_model(model)
+        self._constants: dict[str, Value] = {}
+        self._declared: dict[str, tuple[Shape, Type]] = {}  # the inputs that are arguments
+        self._refused: list[Problem] = []
+        self._read_inputs(_mapping("dims", dims), _mapping("constants", constants))
+
+        def kernel(*tensors: Tensor) -> tuple[Result, ...]:
+            graph, results = self._trace(tensors)
+            if graph.problems:
+                raise UnsupportedModel(graph.problems)
+            return results
+
+        self.kernel = kernel
+
+    @functools.cached_property
+    def inputs(self) -> list[Tensor]:
+        weights = self._survey.memory.weights if self._external else {}
+        with session.tracing(Tracer(top_level=True)):
+            return self._placeholders() + [
+                placeholder(data.shape, name, dtype) for name, (data, dtype) in weights.items()
+            ]
+
+    @property
+    def weights(self) -> dict[str, Data]:
+        """The values of the external weights, folded and laid out as the kernel takes them."""
+        weights = self._survey.memory.weights if self._external else {}
+        return {
+            name: np.ascontiguousarray(data).reshape(data.shape)
+            for name, (data, _) in weights.items()
+        }
+
+    @property
+    def problems(self) -> list[Problem]:
+        return list(self._survey.problems)
+
+    @functools.cached_property
+    def _survey(self) -> Graph:
+        """A trace that is thrown away, to see what the real one will need."""
+        with session.tracing(Tracer(top_level=True)):
+            tensors = self._placeholders()
+        with session.tracing(Tracer()), warnings.catch_warnings(action="ignore"):
+            return self._trace(tuple(tensors))[0]
+
+    def _placeholders(self) -> list[Tensor]:
+        return [
+            placeholder(self._layout.stored(shape), name, self._choices.chosen([name], own) or own)
+            for name, (shape, own) in self._declared.items()
+        ]
+
+    def _trace(self, tensors: tuple[Tensor, ...]) -> tuple[Graph, tuple[Result, ...]]:
+        count = len(self._declared)
+        arguments = {each.name: each for each in tensors[count:]} if self._external else None
+        memory = Memory(self._layout, self._choices, list(self._declared), arguments)
+        given = dict(self._constants)
+        for (name, declared), tensor in zip(self._declared.items(), tensors, strict=False):
+            given[name] = memory.value(tensor, *declared, frozenset([name]))
+        graph = Graph(memory, self._choices, self._refused)
+        results = graph.run_model(self._model, given)
+        if not graph.problems:
+            self._choices.check_names(graph.names | memory.names | set(given))
+        return graph, results
+
+    def _read_inputs(self, dims: Mapping[str, Any], constants: Mapping[str, Any]) -> None:
+        graph = self._model.graph
+        symbols = {d.dim_param for each in graph.input for d in each.type.tensor_type.shape.dim}
+        _check_keys("dims", dims, symbols - {""}, "symbolic dimension")
+        _check_keys("constants", constants, {each.name for each in graph.input}, "input")
+        dims = {name: _extent(name, extent) for name, extent in dims.items()}
+        initialised = {each.name for each in graph.initializer}
+        for each in graph.input:
+            try:
+                if each.name in constants:
+                    self._constants[each.name] = _bound(each, constants[each.name])
+                elif each.name not in initialised:
+                    dtype = reading.tensor_type(each.type)
+                    self._declared[each.name] = _shape(each, dims), dtype
+            except Refusal as refusal:
+                self._refused.append(Problem(each.name, "input", refusal.reason))
+
+
+def _is_second(argument: str, given: object, first: str, second: str) -> bool:
+    if not isinstance(given, str) or given not in (first, second):
+        raise APIError(f"`{argument}` must be {first!r} or {second!r}, not {given!r}")
+    return given == second
+
+
+def _mapping(argument: str, given: object) -> Mapping[str, Any]:
+    if given is not None and not isinstance(given, Mapping):
+        raise APIError(f"`{argument}` must be a dict by name, not {type(given).__name__}")
+    return given or {}
+
+
+def _check_keys(argument: str, given: Mapping[str, Any], known: set[str], what: str) -> None:
+    for name in given:
+        if name not in known:
+            raise HCLValueError(
+                f"`{argument}` names `{name}`, which is no {what} of the model",
+                hint=f"it has {', '.join(sorted(known)) or 'none'}",
+            )
+
+
+def _extent(name: str, extent: object) -> Any:
+    if isinstance(extent, Extent):
+        return extent
+    if isinstance(extent, numbers.Integral) and int(extent) >= 0:
+        return int(extent)
+    raise HCLValueError(f"the dimension `{name}` must be a count or an hcl.Dim, not {extent!r}")
+
+
+def _shape(declared: onnx.ValueInfoProto, dims: Mapping[str, Any]) -> Shape:
+    if not declared.type.tensor_type.HasField("shape"):
+        raise Refusal("it has no shape")
+    shape = []
+    for axis, dim in enumerate(declared.type.tensor_type.shape.dim):
+        if dim.HasField("dim_value") and dim.dim_value >= 0:
+            shape.append(dim.dim_value)
+        elif dim.dim_param in dims:
+            shape.append(dims[dim.dim_param])
+        elif dim.dim_param:
+            raise Refusal(f"give the size of `{dim.dim_param}`, as dims={{{dim.dim_param!r}: 1}}")
+        else:
+            raise Refusal(f"its dimension {axis} has neither a size nor a name")
+    return tuple(shape)
+
+
+def _bound(declared: onnx.ValueInfoProto, values: object) -> Value:
+    dtype, what = reading.tensor_type(declared.type), f"the constant `{declared.name}`"
+    given = exact_array(values, what)
+    with np.errstate(all="ignore"):
+        data = np.array(reading.native(given, dtype))
+    if not isinstance(dtype, Float) and not np.array_equal(data, given):
+        raise HCLValueError(f"{what} has values that its type, {dtype}, cannot hold")
+    dims = declared.type.tensor_type.shape.dim
+    shape = [dim.dim_value if dim.HasField("dim_value") else "?" for dim in dims]
+    fits = len(shape) == data.ndim and all(
+        not is_static(wanted) or wanted == n for wanted, n in zip(shape, data.shape, strict=True)
+    )
+    if declared.type.tensor_type.HasField("shape") and not fits:
+        raise HCLValueError(f"{what} has shape {list(data.shape)}, but the model wants {shape}")
+    return constant_of(declared.name, data, dtype)

@@ -1,0 +1,140 @@
+"""Functions of one element. Floats compute a curve's formula, and fixed point tabulates it."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable
+from typing import Any
+
+from hcl.dialect.types import Float
+from hcl.lang.intrinsics import cast, select
+from hcl.onnx.arithmetic import Arithmetic
+from hcl.onnx.node import Node
+from hcl.onnx.operators.elementwise import mapped
+from hcl.onnx.problems import Refusal
+from hcl.onnx.values import Value
+
+
+def _curve(formula: Callable[..., Any], *attributes: str) -> Callable[[Node], Value]:
+    """The operator of `formula(f, x, *attributes)`, where `f` has the elementary functions."""
+
+    def operator(node: Node) -> Value:
+        x, settings = node.input(0), [node.attribute(name) for name in attributes]
+        if not x.is_real:
+            raise Refusal(f"it takes real numbers, not {x.dtype}")
+
+        def curve(f: Any, v: Any) -> Any:
+            return formula(f, v, *map(f.number, settings))
+
+        if (scaled := x.scaled) and scaled.scale.size == 1 and not isinstance(node.held(), Float):
+            step = scaled.scale.item()  # the few levels address the table
+
+            def of_levels(f: Any, level: Any) -> Any:
+                return curve(f, level * step)
+
+            return node.compute(x.shape, lambda i: node.math.function(of_levels, scaled.centred(i)))
+        return mapped(node, lambda v: node.math.function(curve, v))
+
+    return operator
+
+
+def _lines(formula: Callable[..., Any], *attributes: str) -> Callable[[Node], Value]:
+    """The operator of `formula(m, *inputs, *attributes)`, which needs no table."""
+
+    def operator(node: Node) -> Value:
+        settings = [node.math.number(node.attribute(name)) for name in attributes]
+        return mapped(node, lambda *xs: formula(node.math, *xs, *settings))
+
+    return operator
+
+
+def _zero(x: Any) -> Any:
+    return cast(x.dtype, 0)
+
+
+def _clamp(x: Any, low: Any, high: Any) -> Any:
+    """A NaN passes through, and `high` wins if it is below `low`."""
+    x = x if low is None else select(x < low, low, x)
+    return x if high is None else select(x > high, high, x)
+
+
+def _clip(node: Node) -> Value:
+    x, m = node.input(0), node.math
+
+    def end(name: str, position: int) -> Any:
+        if (given := node.optional(position)) is not None:
+            if given.rank and given.shape != (1,):
+                raise Refusal(f"`{name}` must be a scalar")
+            return m.load(given, (0,))
+        return None if node.attribute(name) is None else m.number(node.attribute(name))
+
+    low, high = end("min", 1), end("max", 2)
+    return mapped(node, lambda v: _clamp(v, low, high), x)
+
+
+def _hard_sigmoid(m: Arithmetic, x: Any, alpha: Any, beta: Any) -> Any:
+    return _clamp(x * alpha + beta, m.number(0), m.number(1))
+
+
+def _leaky(_: Arithmetic, x: Any, slope: Any) -> Any:
+    return select(x < 0, x * slope, x)
+
+
+def _shrink(_: Arithmetic, x: Any, bias: Any, edge: Any) -> Any:
+    return select(x + edge < 0, x + bias, select(x > edge, x - bias, _zero(x)))
+
+
+def _sigmoid(f: Any, x: Any) -> Any:
+    small = f.exp(-f.abs(x))
+    return f.select(x < 0, small, f.number(1)) / (1 + small)
+
+
+def _softplus(f: Any, x: Any) -> Any:
+    return f.select(x > 0, x, f.number(0)) + f.log1p(f.exp(-f.abs(x)))
+
+
+def _elu(f: Any, x: Any, alpha: Any) -> Any:
+    return f.select(x < 0, alpha * f.expm1(x), x)
+
+
+def _gelu(f: Any, x: Any) -> Any:
+    return x / 2 * (1 + f.erf(x * f.number(math.sqrt(0.5))))
+
+
+def _gelu_by_tanh(f: Any, x: Any) -> Any:
+    cubic = x + f.number(0.044715) * x * x * x
+    return x / 2 * (1 + f.tanh(f.number(math.sqrt(2 / math.pi)) * cubic))
+
+
+OPERATORS: dict[str, Callable[[Node], Value]] = {
+    "Relu": _lines(lambda m, x: select(x < 0, _zero(x), x)),
+    "LeakyRelu": _lines(_leaky, "alpha"),
+    "PRelu": _lines(_leaky),
+    "ThresholdedRelu": _lines(lambda m, x, alpha: select(x > alpha, x, _zero(x)), "alpha"),
+    "Shrink": _lines(_shrink, "bias", "lambd"),
+    "HardSigmoid": _lines(_hard_sigmoid, "alpha", "beta"),
+    "HardSwish": _lines(lambda m, x: x * _hard_sigmoid(m, x, m.number(1 / 6), m.number(0.5))),
+    "Clip": _clip,
+    "Sigmoid": _curve(_sigmoid),
+    "Tanh": _curve(lambda f, x: f.tanh(x)),
+    "Softplus": _curve(_softplus),
+    "Softsign": _curve(lambda f, x: x / (1 + f.abs(x))),
+    "Elu": _curve(_elu, "alpha"),
+    "Selu": _curve(lambda f, x, alpha, gamma: gamma * _elu(f, x, alpha), "alpha", "gamma"),
+    "Celu": _curve(lambda f, x, a: f.select(x < 0, a * f.expm1(x / a), x), "alpha"),
+    "Gelu": lambda node: _curve(node.choice("approximate", {"none": _gelu, "tanh": _gelu_by_tanh}))(
+        node
+    ),
+    "Swish": _curve(lambda f, x, alpha: x * _sigmoid(f, alpha * x), "alpha"),
+    "Mish": _curve(lambda f, x: x * f.tanh(_softplus(f, x))),
+    "Erf": _curve(lambda f, x: f.erf(x)),
+    "Exp": _curve(lambda f, x: f.exp(x)),
+    "Expm1": _curve(lambda f, x: f.expm1(x)),
+    "Log": _curve(lambda f, x: f.log(x)),
+    "Log1p": _curve(lambda f, x: f.log1p(x)),
+    "Sqrt": _curve(lambda f, x: f.sqrt(x)),
+    "Reciprocal": _curve(lambda f, x: 1 / x),
+    "Sin": _curve(lambda f, x: f.sin(x)),
+    "Cos": _curve(lambda f, x: f.cos(x)),
+    "Tan": _curve(lambda f, x: f.tan(x)),
+}

@@ -1,0 +1,282 @@
+"""Normalisations and Softmax. In fixed point each row takes one division or one root."""
+
+from __future__ import annotations
+
+import functools
+import math
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from hcl.dialect.types import Type
+from hcl.lang.intrinsics import cast, select, sqrt
+from hcl.onnx import batch_norm
+from hcl.onnx.arithmetic import GUARD, Exact, Floats, literal
+from hcl.onnx.node import Node
+from hcl.onnx.operators import windows
+from hcl.onnx.operators.elementwise import mapped
+from hcl.onnx.operators.products import per_channel
+from hcl.onnx.operators.reductions import Axes, greatest
+from hcl.onnx.operators.shapes import reshaped
+from hcl.onnx.precision import fixed, whole_bits
+from hcl.onnx.problems import Refusal
+from hcl.onnx.values import (
+    Element,
+    Index,
+    Value,
+    axis_of,
+    capacity,
+    replaced,
+    require_broadcast,
+    size,
+    static,
+)
+
+
+def _element_type(node: Node, x: Value) -> Type:
+    dtype: Type = node.math.load(x, (0,) * x.rank).dtype
+    return dtype
+
+
+class _Exponentials:
+    """The stages that Softmax and LogSoftmax share."""
+
+    def __init__(self, node: Node) -> None:
+        self.x = x = node.input(0)
+        self._math = node.math
+        m, element = node.math, _element_type(node, x)
+        axis = axis_of(node.attribute("axis"), x.rank)
+        self.over = over = Axes(x, [axis] if node.version >= 13 else range(axis, x.rank))
+        self.fine = gap = x.held if x.held == m.result else element
+        if isinstance(m, Exact):  # the errors of a whole row's terms add up
+            fracs = m.result.fracs + capacity(over.extents).bit_length() + GUARD
+            self.fine, gap = (
+                fixed(False, 1, fracs),
+                fixed(False, whole_bits(element), element.fracs),
+            )
+
+        def peak_of(index: Index) -> Any:
+            return greatest(m, over.extents, over.along(index, lambda i: m.load(x, i)))
+
+        peak = node.scratch("max", over.kept, peak_of, element)
+        self.below: Element = lambda index: cast(gap, m.load(peak, index) - m.load(x, index))
+
+        def term(index: Index) -> Any:
+            return m.function(lambda f, v: f.exp(-v), self.below(index), self.fine)
+
+        self.terms = terms = node.scratch("exp", x.shape, term, self.fine)
+        self.total: Element = lambda index: self.sum(index, lambda i: m.load(terms, i))
+
+    def sum(self, index: Index, read: Element) -> Any:
+        return self._math.total(self.over.extents, self.over.along(index, read))
+
+
+def _softmax(node: Node) -> Value:
+    m, row = node.math, _Exponentials(node)
+
+    if not isinstance(m, Exact):
+        total = node.scratch("sum", row.over.kept, row.total, row.fine)
+        return mapped(node, m.divide, row.terms, total)
+
+    def inverse(index: Index) -> Any:  # the greatest term is 1, so the divisor is never 0
+        return m.quotient(m.number(1), row.total(index), row.fine.fracs)
+
+    share = node.scratch("inverse", row.over.kept, inverse, row.fine)
+    return mapped(node, lambda term, by: term * by, row.terms, share)
+
+
+def _log_softmax(node: Node) -> Value:
+    m, row = node.math, _Exponentials(node)
+    held = fixed(False, 5, m.result.fracs + GUARD) if isinstance(m, Exact) else row.fine
+
+    def logarithm(index: Index) -> Any:
+        if not isinstance(m, Floats):
+            return m.function(lambda f, v: f.log(v), row.total(index), held)
+        # Apart from the greatest term, which is 1, the least ones keep their digits.
+        rest = row.sum(index, lambda i: select(row.below(i) == 0, 0, m.load(row.terms, i)))
+        return m.log1p(rest + (row.sum(index, lambda i: row.below(i) == 0) - 1))
+
+    log = node.scratch("log", row.over.kept, logarithm, held)
+    return node.compute(row.x.shape, lambda i: m.number(0) - row.below(i) - m.load(log, i))
+
+
+class _Moments:
+    """The `mean` of `x` along some axes, its `inverse` deviation, and `x` made `standard`."""
+
+    mean: Element
+    inverse: Element
+    standard: Element
+
+    def __init__(
+        self, node: Node, x: Value, axes: Sequence[int], gain: Value, *, centred: bool = True
+    ) -> None:
+        node.choice("stash_type", {1: None}, 1)
+        self.over, self._centred = Axes(x, axes), centred
+        self._epsilon, self._count = node.attribute("epsilon"), size(self.over.extents)
+        if isinstance(node.math, Exact):
+            self._exactly(node, node.math, x, whole_bits(_element_type(node, gain)))
+        else:
+            self._in_floats(node, x)
+
+    def _sum(self, node: Node, index: Index, read: Element) -> Any:
+        return node.math.total(self.over.extents, self.over.along(index, read))
+
+    def _in_floats(self, node: Node, x: Value) -> None:
+        m, held, kept = node.math, _element_type(node, x), self.over.kept
+
+        def mean_of(read: Element) -> Element:
+            return lambda index: m.mean(self._sum(node, index, read), self._count)
+
+        if self._centred:
+            mean = node.scratch("mean", kept, mean_of(lambda i: m.load(x, i)), held)
+            self.mean = lambda index: m.load(mean, index)
+
+        def deviation(index: Index) -> Any:
+            return m.load(x, index) - self.mean(index) if self._centred else m.load(x, index)
+
+        variance = mean_of(lambda index: (d := deviation(index)) * d)
+        inverse = node.scratch(
+            "inverse", kept, lambda i: 1 / sqrt(variance(i) + m.number(self._epsilon)), held
+        )
+        self.inverse = lambda index: m.load(inverse, index)
+        self.standard = lambda index: deviation(index) * self.inverse(index)
+
+    def _exactly(self, node: Node, m: Exact, x: Value, gain_bits: int) -> None:
+        """With S and Q the sums of x and of its square, (n x - S) / sqrt(n Q - S S + n n epsilon).
+
+        Only the root is rounded, and finely enough for the greatest numerator and gain.
+        """
+        count, element, kept = self._count, _element_type(node, x), self.over.kept
+        if not count or not self._epsilon >= 0:
+            raise Refusal("in fixed point it needs elements, and an epsilon that is not negative")
+        n, sums = literal(count, fixed(False, count.bit_length(), 0)), m.sum_type(element, count)
+        total: Element = lambda _: m.number(0)  # noqa: E731
+        if self._centred:
+            stored = node.scratch("sum", kept, lambda i: self._sum(node, i, x.read), sums)
+            total = functools.partial(m.load, stored)
+        floor = max(count * count * self._epsilon, 4.0**-element.fracs if not self._epsilon else 0)
+
+        def spread(index: Index) -> Any:
+            squares = self._sum(node, index, lambda i: (v := x.read(i)) * v)
+            return n * squares - total(index) * total(index)
+
+        wide = fixed(False, 2 * whole_bits(sums), 2 * sums.fracs)
+        spreads = node.scratch("spread", kept, spread, wide)
+        fracs = m.result.fracs + max(whole_bits(sums) + 1 + gain_bits, 0) + GUARD
+        held = fixed(False, max(math.frexp(floor**-0.5)[1], 0), fracs)
+        bias = m.number(count * count * self._epsilon)
+        root = node.scratch(
+            "root", kept, lambda i: m.inverse_root(spreads.read(i) + bias, held), held
+        )
+        self.mean = lambda index: m.mean(total(index), count)
+        self.inverse = lambda index: n * m.load(root, index)
+        self.standard = lambda index: (n * x.read(index) - total(index)) * m.load(root, index)
+
+
+def _scaled(node: Node, x: Value, standard: Element, gain: Value, bias: Value | None) -> Value:
+    for each in filter(None, (gain, bias)):
+        require_broadcast(each, x.shape)
+
+    def element(index: Index) -> Any:
+        value = standard(index) * node.math.load(gain, index)
+        return value + node.math.load(bias, index) if bias else value
+
+    return node.compute(x.shape, element)
+
+
+def _layer(node: Node, *, centred: bool = True) -> list[Value]:
+    x, gain = node.input(0), node.input(1)
+    axes = range(axis_of(node.attribute("axis"), x.rank), x.rank)
+    moments = _Moments(node, x, axes, gain, centred=centred)
+    results = [_scaled(node, x, moments.standard, gain, node.optional(2))]
+    for position in range(1, len(node.outputs)):
+        read = moments.mean if position == 1 else moments.inverse
+        dtype = node.outputs[position].dtype
+        results.append(Value(node.name, moments.over.kept, dtype, node.held(position), read))
+    return results
+
+
+def _grouped(node: Node, groups: int) -> Value:
+    x = node.input(0)
+    gain, bias = (per_channel(node, node.input(k), x.rank) for k in (1, 2))
+    if groups < 1 or static(x.shape[1]) % groups:
+        raise Refusal(f"{x.shape[1]} channels do not make {groups} groups")
+    depth = x.shape[1] // groups
+    split = reshaped(node, x, (x.shape[0], groups, depth, *x.shape[2:]))
+    moments = _Moments(node, split, range(2, split.rank), gain)
+
+    def standard(index: Index) -> Any:
+        return moments.standard((index[0], index[1] // depth, index[1] % depth, *index[2:]))
+
+    return _scaled(node, x, standard, gain, bias)
+
+
+def _batch(node: Node) -> Value:
+    node.irrelevant("momentum")
+    node.choice("is_test", {1: None}, 1)
+    x, *statistics = node.inputs
+    m, epsilon = node.math, node.attribute("epsilon")
+    if any(each.shape != (x.shape[1] if x.rank > 1 else 1,) for each in statistics):
+        raise Refusal("its statistics must have one element for each channel")
+    if isinstance(m, Floats) and any(each.sources for each in statistics):
+
+        def normalised(x: Any, gain: Any, bias: Any, mean: Any, variance: Any) -> Any:
+            return (x - mean) / sqrt(variance + m.number(epsilon)) * gain + bias
+
+        return mapped(node, normalised, x, *(per_channel(node, v, x.rank) for v in statistics))
+    gain, bias, mean, variance = map(node.known, statistics)
+    line = zip(batch_norm.line(gain, bias, mean, variance, epsilon), statistics, strict=False)
+    slope, intercept = (per_channel(node, node.constant(*each), x.rank) for each in line)
+    return _scaled(node, x, lambda index: m.load(x, index), slope, intercept)
+
+
+def _local_response(node: Node) -> Value:
+    x, m = node.input(0), node.math
+    taps, alpha, beta, bias = map(node.attribute, ("size", "alpha", "beta", "bias"))
+    if taps < 1 or x.rank < 2:
+        raise Refusal("it needs channels, and a size of 1 or more")
+    channels = static(x.shape[1])
+    slide = windows.Slide(channels, taps, 1, 1, (taps - 1) // 2, taps // 2, channels)
+    held = None
+    if isinstance(m, Exact):
+        if bias <= 0 or min(alpha, beta) < 0:
+            raise Refusal(
+                "in fixed point its bias must be positive, and alpha and beta not negative"
+            )
+        fracs = m.result.fracs + max(whole_bits(_element_type(node, x)), 0) + GUARD
+        held = fixed(False, max(math.frexp(bias**-beta)[1], 0) + 1, fracs)
+
+    def damping(f: Any, squares: Any) -> Any:
+        return f.power(f.number(bias) + f.number(alpha / taps) * squares, f.number(-beta))
+
+    def element(index: Index) -> Any:
+        def square(tap: Index) -> Any:
+            at = slide.at(index[1], tap[0])
+            v = m.load(x, replaced(index, 1, at))
+            squared = (
+                cast(fixed(False, 2 * whole_bits(v.dtype), 2 * v.dtype.fracs), v * v)
+                if held
+                else v * v
+            )
+            return windows.padded(slide.checks(at), squared, cast(squared.dtype, 0))
+
+        return m.load(x, index) * m.function(damping, m.total((taps,), square), held)
+
+    return node.compute(x.shape, element)
+
+
+def _group(node: Node) -> Value:
+    if node.version < 21:
+        raise Refusal("opset 18's form is withdrawn: export the model for opset 21")
+    return _grouped(node, node.attribute("num_groups"))
+
+
+OPERATORS: dict[str, Callable[[Node], Value | list[Value]]] = {
+    "Softmax": _softmax,
+    "LogSoftmax": _log_softmax,
+    "BatchNormalization": _batch,
+    "LayerNormalization": _layer,
+    "RMSNormalization": lambda node: _layer(node, centred=False),
+    "GroupNormalization": _group,
+    "InstanceNormalization": lambda node: _grouped(node, static(node.input(0).shape[1])),
+    "LRN": _local_response,
+}

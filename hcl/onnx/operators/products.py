@@ -1,0 +1,268 @@
+"""Sums of products: convolutions and matrix products, of real or of quantised operands."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from hcl.dialect import rules
+from hcl.dialect.storage import Data
+from hcl.dialect.types import Int
+from hcl.lang.intrinsics import cast
+from hcl.onnx.node import Node
+from hcl.onnx.operators import windows
+from hcl.onnx.operators.shapes import transposed
+from hcl.onnx.problems import Refusal
+from hcl.onnx.values import (
+    Element,
+    Index,
+    Shape,
+    Value,
+    broadcast,
+    capacity,
+    compact,
+    is_static,
+    narrowed,
+    require_broadcast,
+    static,
+)
+
+
+@dataclass(frozen=True)
+class Factor:
+    """An operand, and its element for each result and each step of that result's sum."""
+
+    value: Value
+    at: Callable[[Index, Index], Index]
+    summed: Sequence[int]  # its axes that move with the steps
+    checks: Callable[[Index, Index], list[Any]] = lambda *_: []  # that the element is no padding
+
+    def term(self, read: Element, index: Index, step: Index) -> Any:
+        element = read(self.at(index, step))
+        return windows.padded(self.checks(index, step), element, cast(element.dtype, 0))
+
+
+@dataclass(frozen=True)
+class Contraction:
+    """For each index of `shape`, the sum over `steps` of `a * b`."""
+
+    shape: Shape
+    steps: Shape
+    a: Factor
+    b: Factor
+
+    def term(self, reads: Sequence[Element], index: Index) -> Element:
+        return lambda step: self.a.term(reads[0], index, step) * self.b.term(reads[1], index, step)
+
+    def scale(self) -> Data | None:
+        """The scale of the sums of levels, if each sum has just one."""
+        grid = np.indices([n if is_static(n) else 1 for n in self.shape], sparse=True)
+        scale = np.ones((1,) * len(self.shape))
+        for factor in (self.a, self.b):
+            scaled = factor.value.scaled
+            if not scaled or any(scaled.scale.shape[axis] != 1 for axis in factor.summed):
+                return None
+            at = factor.at(tuple(grid), (0,) * len(self.steps))
+            scale = scale * scaled.scale[narrowed(at, scaled.scale.shape)]
+        return compact(scale)
+
+    def levels(self, node: Node, bias: Element | None = None) -> Value:
+        """The exact sums of the quantised operands' levels."""
+        reads = [each.value.scaled.centred for each in (self.a, self.b) if each.value.scaled]
+        m, origin = node.exact(Int(32)), (0,) * len(self.shape)
+        held = m.sum_type(
+            self.term(reads, origin)((0,) * len(self.steps)).dtype, capacity(self.steps)
+        )
+
+        def element(index: Index) -> Any:
+            total = m.total(self.steps, self.term(reads, index))
+            return total + bias(index) if bias else total
+
+        held = rules.add(held, bias(origin).dtype) if bias else held
+        return Value(node.name, self.shape, Int(32), held, element, is_pending=True)
+
+
+def contracted(
+    node: Node, sums: Contraction, bias: Value | None = None, alpha: float = 1, beta: float = 1
+) -> Value:
+    """`alpha * sums + beta * bias`. Quantised operands are multiplied as integers."""
+    m, product = node.math, None
+    if bias:
+        require_broadcast(bias, sums.shape)
+    if (scale := sums.scale()) is not None:
+        scale, zero = scale * alpha, np.zeros((1,) * len(sums.shape))
+        if not bias:
+            return node.dequantised(sums.levels(node), zero, scale)
+        if (own := bias.scaled) and np.allclose(own.scale * beta, scale, rtol=1e-6, atol=0):
+            levels = sums.levels(node, lambda index: own.centred(narrowed(index, bias.shape)))
+            return node.dequantised(levels, zero, scale)
+        product = node.dequantised(sums.levels(node), zero, scale)
+    reads = [functools.partial(m.load, each.value) for each in (sums.a, sums.b)]
+    wraps = None if sums.a.value.is_real else node.outputs[0].dtype
+
+    def times(x: Any, factor: float) -> Any:
+        return x if factor == 1 else x * m.number(factor)
+
+    def element(index: Index) -> Any:
+        if product:
+            total = m.load(product, index)
+        else:
+            total = times(m.total(sums.steps, sums.term(reads, index), wraps), alpha)
+        return total + times(m.load(bias, index), beta) if bias else total
+
+    return node.compute(sums.shape, element)
+
+
+def _is_constant(x: Value) -> bool:
+    return (x.scaled.levels if x.scaled else x).data is not None
+
+
+def matrix_product(node: Node, a: Value, b: Value) -> Contraction:
+    """As `numpy.matmul`, where a vector stands for a row or a column."""
+    if not a.rank or not b.rank or a.shape[-1] != b.shape[-min(b.rank, 2)]:
+        raise Refusal(f"the shapes {a.shape} and {b.shape} do not multiply")
+    batch = broadcast(a.shape[:-2], b.shape[:-2])
+    rows, columns = a.shape[-2:-1], b.shape[-1:] if b.rank > 1 else ()
+    lead, split = len(batch), len(batch) + len(rows)
+    return Contraction(
+        batch + rows + columns,
+        a.shape[-1:],
+        Factor(a, lambda i, k: narrowed(i[:lead], a.shape[:-2]) + i[lead:split] + k, [a.rank - 1]),
+        Factor(
+            b, lambda i, k: narrowed(i[:lead], b.shape[:-2]) + k + i[split:], [max(b.rank - 2, 0)]
+        ),
+    )
+
+
+def _gemm(node: Node) -> Value:
+    a, b = (
+        transposed(node, node.input(k), [1, 0] if node.attribute(flag) else [0, 1])
+        for k, flag in enumerate(("transA", "transB"))
+    )
+    alpha, beta = node.attribute("alpha"), node.attribute("beta")
+    if not a.is_real and (alpha, beta) != (1, 1):
+        raise Refusal("on integers, alpha and beta must be 1")
+    return contracted(
+        node, matrix_product(node, a, b), node.optional(2) if beta else None, alpha, beta
+    )
+
+
+def _taps(node: Node, x: Value, weights: Value) -> tuple[int, ...]:
+    taps = tuple(map(static, weights.shape[2:]))
+    if weights.rank != x.rank or tuple(node.attribute("kernel_shape", taps)) != taps:
+        raise Refusal(f"weights of shape {weights.shape} suit neither the input nor kernel_shape")
+    return taps
+
+
+def convolution(node: Node, x: Value, weights: Value) -> Contraction:
+    taps, groups = _taps(node, x, weights), node.attribute("group")
+    window = windows.slides(node, x, taps)
+    filters, depth = map(static, weights.shape[:2])
+    if groups < 1 or filters % groups or depth * groups != static(x.shape[1]):
+        raise Refusal(f"{groups} groups of weights {weights.shape} do not suit the input {x.shape}")
+
+    # The steps, and constant weights, run in the order in which the input is stored.
+    layout = node.memory.layout
+    order = layout.stored(range(x.rank))[1:]
+    weight_order = (*order, 0) if layout.applies(x.rank) and _is_constant(weights) else None
+
+    def logical(step: Index) -> Index:
+        return layout.logical((0, *step))[1:]
+
+    def pixel(index: Index, step: Index) -> Index:
+        channel, *tap = logical(step)
+        first = index[1] // (filters // groups) * depth if groups > 1 else 0
+        return index[0], first + channel, *windows.positions(window, index[2:], tuple(tap))
+
+    def checks(index: Index, step: Index) -> list[Any]:
+        return windows.inside(window, pixel(index, step)[2:])
+
+    if weight_order:
+        kernel = Factor(transposed(node, weights, weight_order), lambda i, k: (*k, i[1]), range(3))
+    else:
+        kernel = Factor(weights, lambda i, k: (i[1], *logical(k)), range(1, x.rank))
+    shape = (x.shape[0], filters, *(each.count for each in window))
+    steps = tuple(weights.shape[axis] for axis in order)
+    return Contraction(shape, steps, Factor(x, pixel, range(1, x.rank), checks), kernel)
+
+
+def per_channel(node: Node, vector: Value, rank: int) -> Value:
+    """A vector that broadcasts along the channels of a tensor of `rank`."""
+    if vector.rank != 1:
+        raise Refusal(f"`{vector.name}` must have one element for each channel")
+    return node.view(vector, (*vector.shape, *(1,) * (rank - 2)), lambda index: index[:1])
+
+
+def _biased(node: Node, sums: Contraction) -> Value:
+    bias = node.optional(2)
+    return contracted(node, sums, per_channel(node, bias, len(sums.shape)) if bias else None)
+
+
+def _transposed_convolution(node: Node) -> Value:
+    """Each result gathers from the inputs that a forward convolution would scatter to it."""
+    x, weights = node.input(0), node.input(1)
+    taps, groups, odd = (
+        _taps(node, x, weights),
+        node.attribute("group"),
+        windows.automatic_padding(node),
+    )
+    channels, filters = map(static, weights.shape[:2])
+    extra = node.attribute("output_padding", [0] * len(taps))
+    wanted = node.attribute("output_shape", [None] * len(taps))
+    if (
+        groups < 1
+        or channels % groups
+        or channels != static(x.shape[1])
+        or {len(extra), len(wanted)} != {len(taps)}
+    ):
+        raise Refusal(f"its weights {weights.shape} and attributes do not suit the input {x.shape}")
+    window = []
+    for row, more, count in zip(windows.settings(node, x, taps), extra, wanted, strict=True):
+        extent, length, stride, dilation, before, after = row
+        full = (static(extent) - 1) * stride + (length - 1) * dilation + 1 + more
+        if count is None:
+            count = full - before - after if odd is None else extent * stride
+        if wanted[0] is not None or odd is not None:
+            before = (max(full - count, 0) + (odd != 0)) // 2
+        window.append(windows.Slide(extent, length, stride, dilation, before, after, count))
+
+    def offsets(index: Index, step: Index) -> list[Any]:
+        listed = zip(window, index[2:], step[1:], strict=True)
+        return [i + each.before - tap * each.dilation for each, i, tap in listed]
+
+    def channel(index: Index, step: Index) -> Any:
+        return index[1] // filters * (channels // groups) + step[0]
+
+    def pixel(index: Index, step: Index) -> Index:
+        at = (o // each.stride for o, each in zip(offsets(index, step), window, strict=True))
+        return index[0], channel(index, step), *at
+
+    def checks(index: Index, step: Index) -> list[Any]:
+        return [
+            check
+            for o, each in zip(offsets(index, step), window, strict=True)
+            for check in (
+                o >= 0,
+                o < each.extent * each.stride,
+                o // each.stride * each.stride == o,
+            )
+        ]
+
+    kernel = Factor(
+        weights, lambda i, k: (channel(i, k), i[1] % filters, *k[1:]), [0, *range(2, x.rank)]
+    )
+    shape = (x.shape[0], filters * groups, *(max(each.count, 0) for each in window))
+    image = Factor(x, pixel, range(1, x.rank), checks)
+    return _biased(node, Contraction(shape, (channels // groups, *taps), image, kernel))
+
+
+OPERATORS: dict[str, Callable[[Node], Value]] = {
+    "Conv": lambda node: _biased(node, convolution(node, node.input(0), node.input(1))),
+    "ConvTranspose": _transposed_convolution,
+    "MatMul": lambda node: contracted(node, matrix_product(node, *node.inputs)),
+    "Gemm": _gemm,
+}

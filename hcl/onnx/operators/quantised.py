@@ -1,0 +1,242 @@
+"""Quantised models. Levels stay integers, and each change of scale is one fixed-point product."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from hcl.dialect.interval import Interval
+from hcl.dialect.storage import Data
+from hcl.dialect.types import Float, Type, number
+from hcl.lang.intrinsics import cast, select
+from hcl.onnx import reading
+from hcl.onnx.arithmetic import ROUNDINGS, Floats, rounded
+from hcl.onnx.node import Node, constant_of
+from hcl.onnx.operators.products import Contraction, convolution, matrix_product, per_channel
+from hcl.onnx.operators.shapes import reshaped
+from hcl.onnx.precision import SIGNIFICANT, with_modes
+from hcl.onnx.problems import Refusal
+from hcl.onnx.values import (
+    Element,
+    Index,
+    Value,
+    axis_of,
+    compact,
+    narrowed,
+    replaced,
+    require_broadcast,
+    size,
+    static,
+)
+
+
+def _along(node: Node, factor: Value, x: Value, axis: int, block: int = 0) -> Value:
+    """A scale or a zero point, for the whole of `x`, for each slice or for each block."""
+    if size(factor.shape) == 1 and not (block and factor.rank == x.rank):
+        return reshaped(node, factor, (1,) * x.rank)
+    axis = axis_of(axis, x.rank)
+    if block:
+        if block < 0 or factor.shape != replaced(x.shape, axis, -(-static(x.shape[axis]) // block)):
+            raise Refusal(f"`{factor.name}` does not suit blocks of {block} in {x.shape}")
+        return node.view(factor, x.shape, lambda i: replaced(i, axis, i[axis] // block))
+    if factor.rank == 1:
+        factor = reshaped(node, factor, replaced((1,) * x.rank, axis, factor.shape[0]))
+    require_broadcast(factor, x.shape)
+    return factor
+
+
+def _array(node: Node, factor: Value | None, x: Value, absent: float = 0) -> Data:
+    if factor is None:
+        return np.full((1,) * x.rank, float(absent))
+    require_broadcast(factor, x.shape)
+    data = node.known(factor).astype(float)
+    if not np.isfinite(data).all() or (absent and not data.all()):
+        raise Refusal(f"`{factor.name}` must be finite, and a scale not zero")
+    return compact(data.reshape((1,) * (x.rank - data.ndim) + data.shape))
+
+
+def _parameters(node: Node, x: Value) -> list[Value | None]:
+    axis, block = node.attribute("axis", 1), node.attribute("block_size", 0)
+    return [
+        _along(node, each, x, axis, block) if each else None for each in map(node.optional, (1, 2))
+    ]
+
+
+def _saturated(x: Any, kept: Interval, dtype: Type) -> Any:
+    if isinstance(x.dtype, Float):  # a NaN becomes the least level
+        return cast(dtype, select(x > kept.high, kept.high, select(x >= kept.low, x, kept.low)))
+    x = cast(with_modes(dtype), x)
+    x = select(x < kept.low, kept.low, x) if kept.low > Interval.of(dtype).low else x
+    return select(x > kept.high, kept.high, x) if kept.high < Interval.of(dtype).high else x
+
+
+def _ratio(node: Node, x: Value, scale: Value) -> Element:
+    """Reads `x / scale`."""
+    if isinstance(x.held, Float) or (scale.numbers is None and isinstance(scale.held, Float)):
+        m = Floats(x.dtype, x.dtype if x.is_real else scale.dtype)
+        if scale.numbers is not None:  # as the model has it, whatever other constants become
+            factors = node.factors("scale", _array(node, scale, x, 1))
+            return lambda index: cast(m.working, x.read(index)) / cast(m.working, factors(index))
+        return lambda index: cast(m.working, x.read(index)) / m.load(scale, index)
+    read, own = (x.scaled.centred, x.scaled.scale) if x.scaled else (x.read, 1.0)
+    factors = node.factors("factor", compact(own / _array(node, scale, x, 1)))
+    return lambda index: read(index) * factors(index)
+
+
+def _requantised(node: Node, x: Value, scale: Value, zero: Value | None) -> Value:
+    """`x` as levels, in a stage that bears the name of the node fused into it, if there is one."""
+    dtype, ratio = node.outputs[0].dtype, _ratio(node, x, scale)
+    baked = zero is None or zero.numbers is not None
+    if (old := x.scaled) and baked and old.levels.dtype == dtype and not x.is_pending:
+        pairs = (old.zero, _array(node, zero, x)), (old.scale, _array(node, scale, x, 1))
+        if all(np.array_equal(*pair) for pair in pairs):
+            return old.levels
+    offset = node.factors("zero", _array(node, zero, x), 0) if baked else None
+
+    def element(index: Index) -> Any:
+        level = rounded(ratio(index), "ROUND")
+        if isinstance(level.dtype, Float):
+            level = cast(Float(max(level.dtype.bits, 32)), level)
+        if zero:
+            level = level + (offset(index) if offset else zero.read(narrowed(index, zero.shape)))
+        return _saturated(level, Interval.of(dtype), dtype)
+
+    return node.store(x.shape, element, name=x.name if x.is_pending else None)
+
+
+def _quantize(node: Node) -> Value:
+    node.irrelevant("saturate", "output_dtype")  # one is for float8, and the other is inferred
+    x = node.input(0)
+    scale, zero = _parameters(node, x)
+    assert scale is not None
+    return _requantised(node, x, scale, zero)
+
+
+def _dequantize(node: Node) -> Value:
+    node.irrelevant("output_dtype")  # which is inferred
+    levels, m = node.input(0), node.math
+    scale, zero = _parameters(node, levels)
+    assert scale is not None
+    if scale.numbers is not None and (zero is None or zero.numbers is not None):
+        return node.dequantised(levels, _array(node, zero, levels), _array(node, scale, levels, 1))
+
+    def element(index: Index) -> Any:
+        level = levels.read(index) - m.load(zero, index) if zero else levels.read(index)
+        return level * m.load(scale, index)
+
+    return node.compute(levels.shape, element)
+
+
+def _operand(node: Node, position: int, scale: int | None, zero: int, axis: int) -> Value:
+    """An integer input with its scale and zero point, which may vary along `axis`."""
+    x = node.input(position)
+    factors = None if scale is None else node.input(scale), node.optional(zero)
+    steps, offsets = (_along(node, each, x, axis) if each else None for each in factors)
+    return node.dequantised(x, _array(node, offsets, x), _array(node, steps, x, 1))
+
+
+def _linear(node: Node, sums: Contraction) -> Value:
+    bias, scale = node.optional(8), sums.scale()
+    if scale is None:
+        raise Refusal("a scale varies within a sum")
+    if bias:
+        require_broadcast(bias := per_channel(node, bias, len(sums.shape)), sums.shape)
+    levels = sums.levels(node, functools.partial(node.math.load, bias) if bias else None)
+    real = node.dequantised(levels, np.zeros((1,) * levels.rank), scale)
+    step, zero = (_along(node, node.input(position), real, -2) for position in (6, 7))
+    return _requantised(node, real, step, zero)
+
+
+def _integer(node: Node, sums: Contraction) -> Value:
+    return node.store(sums.shape, sums.levels(node).read)
+
+
+def _linear_convolution(node: Node) -> Value:
+    return _linear(node, convolution(node, _operand(node, 0, 1, 2, 1), _operand(node, 3, 4, 5, 0)))
+
+
+def _linear_product(node: Node) -> Value:
+    a, b = _operand(node, 0, 1, 2, -2), _operand(node, 3, 4, 5, -1)
+    return _linear(node, matrix_product(node, a, b))
+
+
+def _integer_convolution(node: Node) -> Value:
+    x, weights = _operand(node, 0, None, 2, 1), _operand(node, 1, None, 3, 0)
+    return _integer(node, convolution(node, x, weights))
+
+
+def _integer_product(node: Node) -> Value:
+    a, b = _operand(node, 0, None, 2, -2), _operand(node, 1, None, 3, -1)
+    return _integer(node, matrix_product(node, a, b))
+
+
+def _levels(
+    node: Node, x: Value, dtype: Type, element: Element, host: Callable[[Data], Data]
+) -> Value:
+    """QONNX's levels: a constant for weights, and else a stage."""
+    if x.numbers is not None:
+        data = reading.native(host(x.numbers), dtype)
+        return node.bound(constant_of(x.name, data, dtype, learned=x.learned))
+    return node.memory.stage(x.name if x.is_pending else node.name, x.shape, element, dtype, dtype)
+
+
+def _round_on_host(x: Data, mode: str) -> Data:
+    if mode in ("ROUND", "FLOOR", "CEIL"):
+        return np.asarray({"ROUND": np.rint, "FLOOR": np.floor, "CEIL": np.ceil}[mode](x))
+    rest, below = np.modf(np.abs(x))
+    away = {"UP": rest > 0, "DOWN": 0, "HALF_UP": rest >= 0.5, "HALF_DOWN": rest > 0.5}
+    return np.asarray(np.sign(x) * (below + away[mode]))
+
+
+def _quant(node: Node) -> Value:
+    x, scale, zero, widths = map(node.input, range(4))
+    signed, narrow = bool(node.attribute("signed", 1)), bool(node.attribute("narrow", 0))
+    mode = str(node.attribute("rounding_mode", "ROUND")).upper().replace("HALF_EVEN", "ROUND")
+    bits = np.unique(node.known(widths)).tolist()
+    if mode not in ROUNDINGS:
+        raise Refusal(f"rounding_mode={mode!r} is not supported, only {', '.join(ROUNDINGS)}")
+    if len(bits) != 1 or bits[0] not in range(1 + signed, 33):
+        raise Refusal(f"it takes one width, of {1 + signed} to 32 bits, not {bits}")
+    dtype = number(signed, int(bits[0]))
+    whole = Interval.of(dtype)
+    kept = Interval(whole.low + (narrow and signed), whole.high - (narrow and not signed))
+    steps, offsets = _array(node, scale, x, 1), _array(node, zero, x)
+    ratio, offset = _ratio(node, x, scale), node.factors("zero", offsets, SIGNIFICANT)
+
+    def element(index: Index) -> Any:
+        level = ratio(index) + offset(index) if offsets.any() else ratio(index)
+        return _saturated(rounded(level, mode), kept, dtype)
+
+    def host(data: Data) -> Data:
+        level = data / steps.astype(data.dtype) + offsets.astype(data.dtype)
+        return _round_on_host(np.clip(level, kept.low, kept.high), mode)
+
+    return node.dequantised(_levels(node, x, dtype, element, host), offsets, steps)
+
+
+def _bipolar(node: Node) -> Value:
+    """One bit b stands for (b - 1/2) * 2 * scale."""
+    x = node.input(0)
+    levels = _levels(node, x, number(False, 1), lambda i: x.read(i) >= 0, lambda data: data >= 0)
+    return node.dequantised(
+        levels, np.full((1,) * x.rank, 0.5), 2 * _array(node, node.input(1), x, 1)
+    )
+
+
+OPERATORS: dict[str, Callable[[Node], Value]] = {
+    "QuantizeLinear": _quantize,
+    "DequantizeLinear": _dequantize,
+    "QLinearConv": _linear_convolution,
+    "QLinearMatMul": _linear_product,
+    "ConvInteger": _integer_convolution,
+    "MatMulInteger": _integer_product,
+}
+
+QONNX: dict[str, Callable[[Node], Value]] = {
+    "Quant": _quant,
+    "IntQuant": _quant,
+    "BipolarQuant": _bipolar,
+}

@@ -1,0 +1,108 @@
+"""The types of real-valued tensors: those that the user gave, and those that follow from data."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterable, Mapping
+
+import numpy as np
+
+from hcl.dialect.errors import APIError, DTypeError, HCLValueError
+from hcl.dialect.interval import Interval
+from hcl.dialect.modes import Overflow
+from hcl.dialect.storage import Data
+from hcl.dialect.types import Fixed, FixedPoint, Float, Struct, Type, UFixed, as_type, is_integer
+from hcl.scheme import Scheme
+
+SIGNIFICANT = 24
+"""The bits that are kept of a constant factor: all that a `float` has."""
+
+INFINITY = 2.0**64
+"""What stands for an infinite constant in fixed point, where it then saturates."""
+
+UNSCALED = Fixed(56, 32)
+"""The type of a real tensor between quantisers, where no scale says what it needs."""
+
+_OTHERS = "*"
+
+
+class Choices:
+    """The argument `dtype`: a type for each tensor that it names, and one for the others."""
+
+    def __init__(self, dtype: object) -> None:
+        self._is_scheme = isinstance(dtype, Scheme)
+        given = dtype.types if isinstance(dtype, Scheme) else dtype
+        if not isinstance(given, Mapping):
+            given = {} if given is None else {_OTHERS: given}
+        self._named = {name: as_type(each) for name, each in given.items()}
+        if any(isinstance(each, Struct) for each in self._named.values()):
+            raise DTypeError("a model's tensors hold numbers, not structs")
+        self._others = self._named.pop(_OTHERS, None)
+
+    def named(self, names: Iterable[str]) -> Type | None:
+        return next((self._named[name] for name in names if name in self._named), None)
+
+    def chosen(self, names: Iterable[str], own: Type) -> Type | None:
+        """The type given for a tensor of type `own` that goes by any of `names`."""
+        names = tuple(names)
+        dtype = self.named(names)
+        if not isinstance(own, Float):
+            if dtype is not None and not is_integer(dtype):
+                raise APIError(f"`{names[0]}` holds integers, and cannot become {dtype}")
+            return dtype
+        dtype = dtype or self._others
+        return fixed(dtype.signed, dtype.bits, 0) if dtype and is_integer(dtype) else dtype
+
+    def check_names(self, known: set[str]) -> None:
+        """A scheme also has the working tensors of the kernel that it was made from."""
+        unknown = [name for name in self._named if name not in known]
+        if unknown and (not self._is_scheme or len(unknown) == len(self._named)):
+            raise HCLValueError(
+                f"`dtype` names `{unknown[0]}`, which is no tensor or node of the model",
+                hint=f"it has {', '.join(sorted(known)[:40])}",
+            )
+
+
+def fixed(signed: bool, whole: int, fracs: int) -> Type:
+    """The type with so many integer bits, the sign among them, and fraction bits."""
+    return (Fixed if signed else UFixed)(max(whole + fracs, 1 + signed), fracs)
+
+
+def whole_bits(dtype: Type) -> int:
+    return dtype.bits - dtype.fracs
+
+
+def with_modes(dtype: Type, rounding: str = "rnd", overflow: str = "sat") -> Type:
+    kind = Fixed if dtype.signed else UFixed
+    return kind(dtype.bits, dtype.fracs, rounding=rounding, overflow=overflow)
+
+
+def careful(dtype: Type) -> Type:
+    """How a result is converted to `dtype`: by its modes, or else to the nearest of its values."""
+    plain = dtype.rounding is None and dtype.overflow is Overflow.WRAP
+    return with_modes(dtype) if isinstance(dtype, FixedPoint) and plain else dtype
+
+
+def limits(dtype: Type) -> tuple[float, float]:
+    raw = Interval.of(dtype)
+    return math.ldexp(raw.low, -dtype.fracs), math.ldexp(raw.high, -dtype.fracs)
+
+
+def finite(data: Data) -> Data:
+    return data if np.isfinite(data).all() else np.clip(data.astype(float), -INFINITY, INFINITY)
+
+
+def holding(data: Data, fracs: int) -> Type:
+    """The narrowest type that holds `data`, rounded to `fracs` fraction bits or fewer."""
+    raw = np.rint(np.ldexp(np.asarray(data, float), fracs))
+    while fracs and not np.any(raw % 2):
+        raw, fracs = raw / 2, fracs - 1
+    narrowest = Interval(int(raw.min(initial=0)), int(raw.max(initial=0))).narrowest(fracs)
+    return with_modes(narrowest, "rnd_conv")
+
+
+def fitted(data: Data, significant: int = SIGNIFICANT) -> Type:
+    """A type in which the greatest element of `data` has so many significant bits."""
+    sizes = np.abs(data, dtype=float)
+    largest = sizes.max(where=sizes < INFINITY, initial=0)
+    return holding(data, min(max(significant - math.frexp(largest)[1], 0), 128))

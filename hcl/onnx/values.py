@@ -1,0 +1,148 @@
+"""A model's tensors during the import, and the arithmetic of their shapes."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from hcl.dialect import extents
+from hcl.dialect.storage import Data
+from hcl.dialect.types import Float, Type
+from hcl.lang.tensor import Tensor
+from hcl.onnx.problems import Refusal
+
+Shape: TypeAlias = tuple[Any, ...]  # of integers and `Dim`s
+Index: TypeAlias = tuple[Any, ...]  # of integers and traced values, or of NumPy's index arrays
+Element: TypeAlias = Callable[[Index], Any]
+
+
+@dataclass(frozen=True, eq=False)
+class Value:
+    """A tensor of the model: stored, or constant, or a formula over others that takes no memory.
+
+    `dtype` is its type in the model, and `held` the type that it has in the kernel.
+    """
+
+    name: str
+    shape: Shape
+    dtype: Type
+    held: Type
+    read: Element
+    tensor: Tensor | None = None  # if it is stored
+    data: Data | None = None  # if it is constant; of objects if it is a shape that holds a `Dim`
+    learned: bool = False  # a constant that derives from an initializer
+    scaled: Scaled | None = None  # if it is quantised
+    depth: int = 0  # the formulas between it and memory
+    is_pending: bool = False  # a formula that is too costly to be read twice
+    length: tuple[int, Tensor] | None = None  # an axis, and how much of it counts
+    sources: frozenset[str] = frozenset()  # the inputs of the model that it depends on
+
+    @property
+    def rank(self) -> int:
+        return len(self.shape)
+
+    @property
+    def is_real(self) -> bool:
+        return isinstance(self.dtype, Float)
+
+    @property
+    def numbers(self) -> Data | None:
+        """The elements, if all are known now."""
+        return None if self.data is None or self.data.dtype == object else self.data
+
+
+@dataclass(frozen=True, eq=False)
+class Scaled:
+    """Real numbers as `(levels - zero) * scale`. The arrays have the rank of `levels`."""
+
+    levels: Value
+    zero: Data
+    scale: Data
+    centred: Element  # reads `levels - zero`
+
+
+def is_static(extent: object) -> bool:
+    return isinstance(extent, int)
+
+
+def static(extent: Any) -> int:
+    if not is_static(extent):
+        raise Refusal(f"the extent `{extent}` must be an integer here, not a Dim")
+    return int(extent)
+
+
+def size(shape: Iterable[Any]) -> int:
+    return math.prod(map(static, shape))
+
+
+def product(shape: Iterable[Any]) -> Any:
+    """The elements of a shape, as an extent."""
+    count = math.prod(listed := tuple(shape))
+    if not isinstance(count, int | extents.Extent):
+        raise Refusal(f"the extents {listed} cannot merge, since more than one is dynamic")
+    return count
+
+
+def capacity(shape: Iterable[Any]) -> int:
+    """The most elements that a shape can have."""
+    return math.prod(extents.capacity(tuple(shape)))
+
+
+def extent_array(shape: Shape, items: Iterable[Any]) -> Data:
+    """An array of extents: of integers, or of objects if any is dynamic."""
+    listed = list(items)
+    array = np.empty(len(listed), np.int64 if all(map(is_static, listed)) else object)
+    for position, extent in enumerate(listed):
+        array[position] = extent
+    return array.reshape(shape)
+
+
+def axis_of(axis: int, rank: int) -> int:
+    if not -rank <= axis < rank:
+        raise Refusal(f"a tensor of rank {rank} has no axis {axis}")
+    return axis % rank
+
+
+def replaced(items: Sequence[Any], position: int, item: object) -> tuple[Any, ...]:
+    return (*items[:position], item, *items[position + 1 :])
+
+
+def placed(items: Sequence[Any], positions: Iterable[int], new: Iterable[Any]) -> tuple[Any, ...]:
+    changes = dict(zip(positions, new, strict=True))
+    return tuple(changes.get(position, item) for position, item in enumerate(items))
+
+
+def broadcast(*shapes: Shape) -> Shape:
+    result: list[Any] = [1] * max(map(len, shapes))
+    for shape in shapes:
+        for axis, extent in enumerate(shape, len(result) - len(shape)):
+            if result[axis] == 1:
+                result[axis] = extent
+            elif extent != 1 and extent != result[axis]:
+                raise Refusal(f"the shapes {' and '.join(map(str, shapes))} do not broadcast")
+    return tuple(result)
+
+
+def require_broadcast(value: Value, shape: Shape) -> None:
+    whole = broadcast(value.shape, shape)
+    if whole != shape:
+        raise Refusal(f"`{value.name}`, of shape {value.shape}, does not broadcast to {shape}")
+
+
+def narrowed(index: Index, shape: Shape) -> Index:
+    """The index in a tensor of `shape` of an element of its broadcast."""
+    trailing = index[len(index) - len(shape) :]
+    return tuple(0 if n == 1 else i for i, n in zip(trailing, shape, strict=True))
+
+
+def compact(data: Data) -> Data:
+    """`data` with one element along each axis on which it does not vary."""
+    for axis in range(data.ndim):
+        first = data[(slice(None),) * axis + (slice(1),)]
+        if data.strides[axis] == 0 or np.all(data == first):
+            data = first
+    return data

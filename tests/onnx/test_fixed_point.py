@@ -1,0 +1,143 @@
+"""Models in fixed point: no float is left, and each operator is within its stated error."""
+
+import math
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+
+import hcl
+from tests.onnx.models import cnn, expected, has_floats, model_of, normal, run, transformer
+
+FIXED = hcl.Fixed(16, 10)
+CURVES = {
+    "Sigmoid": lambda x: 1 / (1 + np.exp(-x)),
+    "Tanh": np.tanh,
+    "Gelu": lambda x: x / 2 * (1 + np.vectorize(math.erf)(x / math.sqrt(2))),
+    "Elu": lambda x: np.where(x < 0, np.expm1(x), x),
+    "Softplus": lambda x: np.logaddexp(x, 0),
+    "Exp": np.exp,
+    "Log": np.log,
+    "Sqrt": np.sqrt,
+    "Reciprocal": lambda x: 1 / x,
+    "HardSwish": lambda x: x * np.clip(x / 6 + 0.5, 0, 1),
+    "Floor": np.floor,
+    "Ceil": np.ceil,
+    "Round": np.rint,
+    "Neg": np.negative,
+}
+
+
+def on_grid(x, dtype):
+    return hcl.asarray(x, dtype).asnumpy()
+
+
+@pytest.mark.parametrize(
+    "dtype", [hcl.Fixed(8, 4), FIXED, hcl.UFixed(14, 11), hcl.Fixed(32, 20)], ids=str
+)
+def test_a_function_is_within_one_step_and_saturates(dtype):
+    low, high = (
+        (-(2 ** (dtype.bits - 1)), 2 ** (dtype.bits - 1)) if dtype.signed else (0, 2**dtype.bits)
+    )
+    raw = (
+        np.arange(low, high)
+        if dtype.bits <= 16
+        else np.random.default_rng(0).integers(low, high, 2**16) >> (np.arange(2**16) % 32)
+    )
+    step, shape = 2.0**-dtype.fracs, f"float[{len(raw)}]"
+    outputs = ", ".join(f"{shape} y{name}" for name in CURVES)
+    nodes = " ".join(f"y{name} = {name} (x)" for name in CURVES)
+    s = hcl.from_onnx(model_of(f"({shape} x) => ({outputs}) {{ {nodes} }}"), dtype)
+    assert not has_floats(s)
+    for (name, curve), found in zip(CURVES.items(), hcl.build(s)(raw * step), strict=True):
+        with np.errstate(all="ignore"):
+            wanted = np.clip(np.nan_to_num(curve(raw * step)), low * step, (high - 1) * step)
+        assert np.abs(found.asnumpy() - wanted).max() <= step, name
+
+
+@pytest.mark.parametrize(
+    "node",
+    [
+        "Softmax (x)",
+        "Softmax <axis = 0> (x)",
+        "LogSoftmax (x)",
+        "LayerNormalization (x, row, row)",
+        "RMSNormalization (x, row)",
+        "InstanceNormalization (x, channel, channel)",
+        "GroupNormalization <num_groups = 2> (x, channel, channel)",
+        "BatchNormalization (x, channel, channel, channel, channel)",
+        "LRN <size = 3, alpha = 0.1> (x)",
+        "ReduceMean (x, last)",
+        "ReduceL2 (x, last)",
+        "AveragePool <kernel_shape = [3, 3], pads = [1, 1, 1, 1]> (x)",
+        "Div (row, x)",
+        "Div (x, three)",
+        "LeakyRelu (x)",
+    ],
+)
+def test_normalisations_and_means_are_within_one_step(node):
+    gains = {"row": np.arange(40) / 16 - 1, "channel": [0.25, 1.0, 2.25, 4.0]}
+    text = f"(float[4, 4, 2, 40] x) => (float[?, ?, ?, ?] y) {{ y = {node} }}"
+    model = model_of(text, 23, last=[-1], three=3.0, **gains)
+    spreads = np.array([0.002, 0.1, 1, 7]).reshape(4, 1, 1, 1)
+    x = on_grid(normal(4, 4, 2, 40) * spreads, FIXED).astype(np.float32)
+    x[x == 0] = 2**-10
+    s = hcl.from_onnx(model, FIXED)
+    assert not has_floats(s)
+    wanted = np.clip(expected(model, x), -32, 32 - 2**-10)
+    # A batch normalisation's slope is a weight, and so is itself rounded to the type.
+    assert_allclose(hcl.build(s)(x).asnumpy(), wanted, 0, 2**-10 * (16 if "Batch" in node else 1))
+
+
+@pytest.mark.parametrize(
+    ("model", "x"),
+    [(cnn(), normal(2, 3, 10, 10)), (transformer(), normal(2, 6, 8))],
+    ids=["cnn", "transformer"],
+)
+def test_a_whole_model_has_no_float(model, x):
+    s = hcl.from_onnx(model, FIXED)
+    assert not has_floats(s)
+    found = hcl.build(s)(x).asnumpy()
+    assert_allclose(found, expected(model, x), atol=0.02)
+
+
+def test_tables_roots_and_quotients_give_the_simulators_bits_in_cpp():
+    model = model_of(
+        "(float[4, 6] x) => (float[4, 6] y) { n = LayerNormalization (x, gain)  y = Softmax (n) }",
+        gain=normal(6),
+    )
+    s, x = hcl.from_onnx(model, FIXED), normal(4, 6)
+    assert np.array_equal(hcl.build(s, "csim")(x).asnumpy(), hcl.build(s)(x).asnumpy())
+
+
+def test_a_type_without_modes_rounds_and_saturates_and_one_with_modes_keeps_them():
+    model = model_of("(float[2] x) => (float[2] y) { y = Mul (x, x) }")
+    assert run(model, [1.25, 1.75], dtype=hcl.Fixed(5, 3)).tolist() == [1.625, 1.875]
+    assert run(model, [1.25, 1.75], dtype=hcl.Fixed(5, 3, rounding="trn")).tolist() == [1.5, -1]
+
+
+def test_a_dict_names_tensors_or_nodes_and_the_rest_follow_their_inputs():
+    types = {"x": FIXED, "c2": hcl.Fixed(12, 6), "softmax": hcl.UFixed(9, 8), "w1": "fixed8_7"}
+    network = hcl.onnx.load(cnn(), types)
+    s = hcl.create_schedule(network.inputs, network.kernel)
+    found = [getattr(network.kernel, name).dtype for name in ("pool1", "conv2", "dense", "softmax")]
+    assert found == [FIXED, hcl.Fixed(12, 6), hcl.Fixed(12, 6), hcl.UFixed(9, 8)]
+    assert network.kernel.w1.dtype.bits == 8
+    assert not has_floats(s)
+
+
+def test_weights_past_their_type_are_clamped_with_a_warning():
+    model = model_of("(float[2] x) => (float[2] y) { y = Mul (x, w) }", w=[0.5, 9.0])
+    with pytest.warns(hcl.DTypeWarning, match="`w` reaches 9"):
+        assert run(model, [1, 1], dtype=hcl.Fixed(6, 3)).tolist() == [0.5, 3.875]
+
+
+def test_fit_types_chooses_a_scheme_that_the_import_takes():
+    model, x = cnn(), normal(2, 3, 10, 10)
+    network = hcl.onnx.load(model)
+    scheme = hcl.fit_types(network.inputs, network.kernel, [(x,)], max_error=0.01)
+    s = hcl.from_onnx(model, scheme)
+    f = hcl.build(s)
+    assert [each.dtype for each in f.signature] == [scheme.types["x"], scheme.types["softmax"]]
+    assert not has_floats(s)
+    assert_allclose(f(x).asnumpy(), expected(model, x), atol=0.02)

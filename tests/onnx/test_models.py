@@ -1,0 +1,151 @@
+"""Whole models in their own types, against ONNX Runtime."""
+
+import io
+
+import numpy as np
+import onnx
+import pytest
+from numpy.testing import assert_allclose
+
+import hcl
+from tests.onnx.models import cnn, expected, model_of, normal, run, transformer
+
+IMAGES = normal(2, 3, 10, 10)
+CLOSE = {"rtol": 1e-4, "atol": 1e-5}
+
+
+def test_a_cnn_from_a_file_has_stages_named_after_its_nodes(tmp_path):
+    onnx.save(cnn(), tmp_path / "cnn.onnx", save_as_external_data=True, size_threshold=0)
+    s = hcl.from_onnx(tmp_path / "cnn.onnx")
+    stages = [name for name in s.trace.axes if "." not in name]
+    assert " ".join(stages) == "conv1 relu1 pool1 conv2 skip squash pool2 dense softmax"
+    s["conv1"].pipeline(3)
+    assert_allclose(hcl.build(s)(IMAGES).asnumpy(), expected(cnn(), IMAGES), **CLOSE)
+
+
+def test_a_transformer_block():
+    x = normal(2, 6, 8)
+    assert_allclose(run(transformer(), x), expected(transformer(), x), **CLOSE)
+
+
+@pytest.mark.filterwarnings("ignore")
+def test_a_model_exported_from_pytorch():
+    torch = pytest.importorskip("torch")
+    nn = torch.nn
+    torch.manual_seed(0)
+
+    class Net(nn.Module):
+        def __init__(self):
+            super().__init__()
+            layers = nn.Conv2d(3, 8, 3, 2, 1), nn.BatchNorm2d(8), nn.ReLU6(), nn.AvgPool2d(2)
+            self.stem = nn.Sequential(*layers, nn.Upsample(scale_factor=2))
+            self.block = nn.TransformerEncoderLayer(8, 2, 16, activation="gelu", batch_first=True)
+            self.head = nn.Linear(8, 5)
+
+        def forward(self, x):
+            tokens = self.stem(x).flatten(2).transpose(1, 2)
+            return self.head(self.block(tokens).mean(1)).log_softmax(-1)
+
+    file, axes = io.BytesIO(), {"x": {0: "batch"}}
+    example = (torch.from_numpy(IMAGES),)
+    torch.onnx.export(
+        Net().eval(), example, file, input_names=["x"], dynamic_axes=axes, dynamo=False
+    )
+    model = onnx.load_from_string(file.getvalue())
+    wanted = expected(model, IMAGES)
+    assert_allclose(run(model, IMAGES, dims={"batch": hcl.Dim("batch", max=4)}), wanted, **CLOSE)
+    assert_allclose(run(model, IMAGES, dims={"batch": 2}, dtype="fixed20_14"), wanted, atol=2e-3)
+
+
+def test_one_build_serves_every_batch_within_the_bounds():
+    batch = hcl.Dim("batch", min=1, opt=2, max=4)
+    f = hcl.build(hcl.from_onnx(cnn("N"), dims={"N": batch}))
+    assert f.signature[0].shape == (batch, 3, 10, 10)
+    for count in (1, 4):
+        x = normal(count, 3, 10, 10)
+        assert_allclose(f(x).asnumpy(), expected(cnn("N"), x), **CLOSE)
+    with pytest.raises(hcl.HCLError, match="batch"):
+        f(normal(5, 3, 10, 10))
+
+
+@pytest.mark.parametrize(("dtype", "error"), [(None, 1e-4), (hcl.Fixed(20, 14), 2e-3)])
+def test_dims_pass_through_shapes_that_the_model_computes(dtype, error):
+    model, dims = transformer("N", "T"), {"N": hcl.Dim("n", max=3), "T": hcl.Dim("t", max=7)}
+    f = hcl.build(hcl.from_onnx(model, dtype, dims))
+    for x in normal(1, 7, 8), normal(3, 2, 8):
+        assert_allclose(f(x).asnumpy(), expected(model, x), atol=error)
+
+
+def test_an_image_may_have_dynamic_sides():
+    model = model_of(
+        """(float[1, 2, H, W] x) => (float[1, 3, 1, 1] y) {
+            c = Conv <pads = [1, 1, 1, 1], strides = [2, 1]> (x, w)
+            p = MaxPool <kernel_shape = [2, 2]> (c)
+            y = GlobalAveragePool (p)
+        }""",
+        w=normal(3, 2, 3, 3),
+    )
+    f = hcl.build(hcl.from_onnx(model, dims={d: hcl.Dim(d, min=4, max=9) for d in "HW"}))
+    for x in normal(1, 2, 4, 9), normal(1, 2, 7, 5):
+        assert_allclose(f(x).asnumpy(), expected(model, x), **CLOSE)
+
+
+def test_external_weights_are_arguments_so_that_retraining_changes_no_hardware():
+    first, second = (hcl.onnx.load(cnn(seed=k), "fixed20_14", weights="external") for k in (0, 1))
+    s, retrained = (hcl.create_schedule(each.inputs, each.kernel) for each in (first, second))
+    assert hcl.build(s, "vhls") == hcl.build(retrained, "vhls")
+    f = hcl.build(s)
+    assert [each.name for each in f.signature] == ["x", *second.weights, "softmax"]
+    assert set(second.weights) == {"w1", "n_bias", "w2", "b2", "w3", "b3"}
+    found = f(IMAGES, *second.weights.values()).asnumpy()
+    assert_allclose(found, expected(cnn(seed=1), IMAGES), atol=1e-3)
+
+
+def test_channels_last_changes_the_storage_and_no_bit():
+    last = run(cnn(), IMAGES.transpose(0, 2, 3, 1), dtype="fixed16_10", layout="channels_last")
+    assert np.array_equal(last, run(cnn(), IMAGES, dtype="fixed16_10"))
+
+
+def test_a_channels_last_cnn_streams_layer_to_layer():
+    model = model_of(
+        """(float[1, 2, 8, 8] x) => (float[1, 4, 4, 4] y) {
+            [conv1] a = Conv <pads = [1, 1, 1, 1]> (x, w1)
+            [relu] b = Relu (a)
+            [conv2] c = Conv <pads = [1, 1, 1, 1]> (b, w2)
+            [pool] y = MaxPool <kernel_shape = [3, 3], strides = [2, 2], pads = [1, 1, 1, 1]> (c)
+        }""",
+        w1=normal(3, 2, 3, 3, deviation=0.3),
+        w2=normal(4, 3, 3, 3, deviation=0.3),
+    )
+    s = hcl.from_onnx(model, hcl.Fixed(16, 10), layout="channels_last")
+    x = normal(1, 2, 8, 8)
+    plain = hcl.build(s)(x.transpose(0, 2, 3, 1)).asnumpy()
+    assert_allclose(plain.transpose(0, 3, 1, 2), expected(model, x), atol=0.02)
+    for tensor, stage in ("relu", "conv2"), ("conv2", "pool"):
+        rows = s.reuse_at(tensor, s[stage], s[stage].axis[1])
+        s.reuse_at(rows, s[stage], s[stage].axis[2])
+    for tensor, stage in ("conv1", "relu"), ("relu", "conv2"), ("conv2", "pool"):
+        s.to(tensor, s[stage], fifo_depth=2)
+    assert "hls::stream" in hcl.build(s, "vhls")
+    assert np.array_equal(hcl.build(s)(x.transpose(0, 2, 3, 1)).asnumpy(), plain)
+
+
+def test_functions_of_the_model_and_branches_on_constants_are_inlined():
+    model = onnx.parser.parse_model(
+        """<ir_version: 10, opset_import: ["": 21, "my": 1]>
+        model (float[3] x) => (float[3] y) <bool flag = {0}> {
+            y = If <
+                then_branch = a () => (float[3] p) { p = Asin (x) },
+                else_branch = b () => (float[3] q) { t = my.twice (x)  q = Neg (t) }
+            > (flag)
+        }
+        <domain: "my", opset_import: ["": 21]> twice (a) => (b) { b = Add (a, a) }"""
+    )
+    assert run(model, [1, 2, 3]).tolist() == [-2, -4, -6]
+
+
+def test_a_long_chain_of_views_is_cut_by_stages():
+    steps = "\n".join(f"t{k + 1} = Transpose (t{k})" for k in range(41))
+    model = model_of(f"(int8[2, 3] t0) => (int8[3, 2] t41) {{ {steps} }}")
+    x = np.arange(6).reshape(2, 3)
+    assert np.array_equal(run(model, x), x.T)
