@@ -6,6 +6,7 @@ import onnxruntime
 from onnx import numpy_helper
 
 import hcl
+from hcl.backends import cpu
 
 
 def model_of(text, opset=21, **initializers):
@@ -37,8 +38,13 @@ def expected(model, *arrays):
     return results[0] if len(results) == 1 else results
 
 
+def quick(schedule):
+    """The simulator without its tuning, which builds several times sooner."""
+    return cpu.compile_module(hcl.lower(schedule, integer=True), tune=False)
+
+
 def run(model, *arrays, **options):
-    results = hcl.build(hcl.from_onnx(model, **options))(*arrays)
+    results = quick(hcl.from_onnx(model, **options))(*arrays)
     return [each.asnumpy() for each in results] if type(results) is tuple else results.asnumpy()
 
 

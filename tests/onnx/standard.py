@@ -5,7 +5,7 @@ import onnx
 from onnx import numpy_helper
 
 import hcl
-from hcl.backends import cpu
+from tests.onnx.models import quick
 
 
 def array(given):
@@ -32,7 +32,7 @@ def check(case):
     """Raises `UnsupportedModel` if the case is refused, and `AssertionError` if it is wrong."""
     constants = {}
     schedule, given = imported(case, constants)
-    f = cpu.compile_module(hcl.lower(schedule, integer=True), tune=False)
+    f = quick(schedule)
     found = f(*(array(value) for name, value in given.items() if name not in constants))
     found = found if isinstance(found, tuple) else (found,)
     for ours, theirs in zip(found, map(array, case.data_sets[0][1]), strict=True):

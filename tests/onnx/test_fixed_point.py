@@ -7,7 +7,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 import hcl
-from tests.onnx.models import cnn, expected, has_floats, model_of, normal, run, transformer
+from tests.onnx.models import cnn, expected, has_floats, model_of, normal, quick, run, transformer
 
 FIXED = hcl.Fixed(16, 10)
 CURVES = {
@@ -49,7 +49,7 @@ def test_a_function_is_within_one_step_and_saturates(dtype):
     nodes = " ".join(f"y{name} = {name} (x)" for name in CURVES)
     s = hcl.from_onnx(model_of(f"({shape} x) => ({outputs}) {{ {nodes} }}"), dtype)
     assert not has_floats(s)
-    for (name, curve), found in zip(CURVES.items(), hcl.build(s)(raw * step), strict=True):
+    for (name, curve), found in zip(CURVES.items(), quick(s)(raw * step), strict=True):
         with np.errstate(all="ignore"):
             wanted = np.clip(np.nan_to_num(curve(raw * step)), low * step, (high - 1) * step)
         assert np.abs(found.asnumpy() - wanted).max() <= step, name
@@ -86,7 +86,7 @@ def test_normalisations_and_means_are_within_one_step(node):
     assert not has_floats(s)
     wanted = np.clip(expected(model, x), -32, 32 - 2**-10)
     # A batch normalisation's slope is a weight, and so is itself rounded to the type.
-    assert_allclose(hcl.build(s)(x).asnumpy(), wanted, 0, 2**-10 * (16 if "Batch" in node else 1))
+    assert_allclose(quick(s)(x).asnumpy(), wanted, 0, 2**-10 * (16 if "Batch" in node else 1))
 
 
 @pytest.mark.parametrize(
@@ -97,7 +97,7 @@ def test_normalisations_and_means_are_within_one_step(node):
 def test_a_whole_model_has_no_float(model, x):
     s = hcl.from_onnx(model, FIXED)
     assert not has_floats(s)
-    found = hcl.build(s)(x).asnumpy()
+    found = quick(s)(x).asnumpy()
     assert_allclose(found, expected(model, x), atol=0.02)
 
 
@@ -107,7 +107,7 @@ def test_tables_roots_and_quotients_give_the_simulators_bits_in_cpp():
         gain=normal(6),
     )
     s, x = hcl.from_onnx(model, FIXED), normal(4, 6)
-    assert np.array_equal(hcl.build(s, "csim")(x).asnumpy(), hcl.build(s)(x).asnumpy())
+    assert np.array_equal(hcl.build(s, "csim")(x).asnumpy(), quick(s)(x).asnumpy())
 
 
 def test_a_type_without_modes_rounds_and_saturates_and_one_with_modes_keeps_them():
@@ -137,7 +137,7 @@ def test_fit_types_chooses_a_scheme_that_the_import_takes():
     network = hcl.onnx.load(model)
     scheme = hcl.fit_types(network.inputs, network.kernel, [(x,)], max_error=0.01)
     s = hcl.from_onnx(model, scheme)
-    f = hcl.build(s)
+    f = quick(s)
     assert [each.dtype for each in f.signature] == [scheme.types["x"], scheme.types["softmax"]]
     assert not has_floats(s)
     assert_allclose(f(x).asnumpy(), expected(model, x), atol=0.02)

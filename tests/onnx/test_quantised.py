@@ -7,7 +7,7 @@ from numpy.testing import assert_allclose
 from onnxruntime import quantization
 
 import hcl
-from tests.onnx.models import cnn, expected, has_floats, model_of, normal, run
+from tests.onnx.models import cnn, expected, has_floats, model_of, normal, quick, run
 
 
 class Calibration(quantization.CalibrationDataReader):
@@ -32,7 +32,7 @@ def test_a_model_quantised_by_onnx_runtime_has_floats_only_at_its_ends(tmp_path,
     model = quantised(cnn(8), x, tmp_path, per_channel=per_channel)
     wanted = expected(model, x)
     s = hcl.from_onnx(model)
-    found = hcl.build(s)(x).asnumpy()
+    found = quick(s)(x).asnumpy()
     assert_allclose(found, wanted, atol=1.01 / 255)
     # An average of levels is often a tie, which floats break by chance. Up to there, levels agree.
     front = onnx.utils.Extractor(onnx.shape_inference.infer_shapes(model))
@@ -46,7 +46,7 @@ def test_a_model_quantised_by_onnx_runtime_has_floats_only_at_its_ends(tmp_path,
 
     s = hcl.from_onnx(model, hcl.Fixed(24, 18), layout="channels_last")
     assert not has_floats(s)
-    assert_allclose(hcl.build(s)(x.transpose(0, 2, 3, 1)).asnumpy(), wanted, atol=2.01 / 255)
+    assert_allclose(quick(s)(x.transpose(0, 2, 3, 1)).asnumpy(), wanted, atol=2.01 / 255)
 
 
 def test_the_operator_form_of_that_tool_matches_in_cpp_too(tmp_path):
@@ -133,4 +133,4 @@ def test_a_qonnx_network_multiplies_its_levels():
     held = [getattr(network.kernel, name).dtype for name in ("inputs", "w1", "hidden", "w2")]
     assert held == [hcl.Int(4), hcl.Int(3), hcl.UInt(3), hcl.UInt(1)]
     assert not has_floats(s)
-    assert np.array_equal(hcl.build(s)(x).asnumpy(), wanted)
+    assert np.array_equal(quick(s)(x).asnumpy(), wanted)
