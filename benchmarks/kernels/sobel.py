@@ -61,7 +61,13 @@ def merged(s, sobel):
         s[slope].compute_at(s[sobel.edges], sobel.edges.axis[1])
 
 
-SCHEDULES = {each.__name__: each for each in (buffered, merged)}
+def streamed(s, sobel):
+    buffered(s, sobel)
+    s.to(sobel.luma, [s[sobel.gx], s[sobel.gy]], fifo_depth=2)
+    s.to([sobel.gx, sobel.gy], s[sobel.edges], fifo_depth=2)
+
+
+SCHEDULES = {each.__name__: each for each in (buffered, merged, streamed)}
 
 
 def loops(rgb, edges):

@@ -22,6 +22,7 @@ from hcl.backends.cpu.codegen.code import (
     integer,
     native_bits,
 )
+from hcl.backends.cpu.codegen.plan import IN_BOUNDS
 from hcl.backends.cpu.codegen.scope import Scope
 from hcl.dialect import ops, views
 from hcl.dialect.errors import InternalError
@@ -71,7 +72,7 @@ def compute(scope: Scope, op: Operation) -> None:
     step = _Step(
         scope, scope.code, op, row, operands, views.type_of(result), scope.plan.form(result)
     )
-    if scope.lanes is None:  # a loop that can fault is never a vector
+    if scope.lanes is None and IN_BOUNDS not in op.attributes:  # no vector can fault
         _check(step)
     on_floats = step.form.kind == "float" and row not in _ON_ANY_NUMBER
     value = floats.apply(step.code, row, operands) if on_floats else _RULES[row](step)

@@ -17,7 +17,10 @@ from hcl.dialect.views import Access, Buffer, BufferKind
 from hcl.passes.analysis.ranges import Ranges
 
 IN_BOUNDS = "hcl.cpu.in_bounds"
-"""On a load or a store that needs no check."""
+"""On a load, a store or an op on numbers that needs no check."""
+
+ALARM = "hcl.cpu.alarm"
+"""On a store that seldom runs, and sets a flag which no iteration reads. Any may, in any order."""
 
 KNOWN_AS = "hcl.cpu.known_as"
 """On an access that has been inlined: the name that its function had for the buffer."""
@@ -50,7 +53,7 @@ class Plan:
     widened: dict[Value, Form] = field(default_factory=dict)
     """The variables that are held in a wider form than their type needs."""
     halved: set[Value] = field(default_factory=set)
-    """The shifted products that are made of the two 16-bit halves of the product."""
+    """The shifted products that are computed in 16-bit lanes alone."""
     x86_bits: int = 0
     """The bits of a vector register, if x86's own multiplications may be used."""
     has_dynamic_shapes: bool = False

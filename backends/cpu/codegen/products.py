@@ -5,7 +5,8 @@ LLVM finds these by itself only if it sees both operands widened in the same blo
 
 from __future__ import annotations
 
-from hcl.backends.cpu.codegen.code import I32, I64, Code, Form, Held, constant, integer
+from hcl.backends.cpu.codegen.code import I32, I64, Code, Form, Held, integer
+from hcl.backends.cpu.codegen.plan import ROLLED
 from hcl.backends.cpu.codegen.scope import Scope
 from hcl.dialect.interval import Interval
 from hcl.dialect.views import Operation
@@ -48,15 +49,20 @@ def narrow_product(scope: Scope, op: Operation) -> Held | None:
 
 def shifted_product(scope: Scope, product: Operation, amount: int) -> Held | None:
     """The 16 bits from `amount` on of a product of two 16-bit values, without wider lanes."""
-    code, operands = scope.code, [scope.get(operand) for operand in product.operands]
-    if max(operand.form.lanes for operand in operands) * I16.bits < 128:
+    code = scope.code
+    few, many = sorted(map(scope.get, product.operands), key=lambda held: held.form.lanes)
+    if many.form.lanes * I16.bits < 128:
         return None
-    lhs, rhs = code.alike(*(code.resize(operand, I16) for operand in operands))
-    high = _by_registers(scope, _HIGH_HALVES, I16, lhs, rhs)
+    # Unrolled rows share the vector, and so the work of taking it apart.
+    parted, whole = (many, few) if ROLLED in product.parent.attributes else (few, many)
+    parted, whole = code.resize(parted, I16), code.resize(whole, I16)
+    # `parted` is `high * 2**amount` and a signed rest, which `low` holds in its top bits.
+    low = code.binary("shl", parted, I16.bits - amount)
+    upper_half = _by_registers(scope, _HIGH_HALVES, I16, *code.alike(whole, low))
     if amount == I16.bits:
-        return high
-    shift = code.spread(constant(amount, I16), lhs.form.lanes)
-    return code.intrinsic("fshr", high, code.binary("mul", lhs, rhs), shift)
+        return upper_half
+    high = code.binary("sub", code.shift_right(parted, amount), code.shift_right(low, I16.bits - 1))
+    return code.binary("add", code.binary("mul", whole, high), upper_half)
 
 
 def _reread(code: Code, value: Held, form: Form) -> Held:

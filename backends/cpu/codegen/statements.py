@@ -10,7 +10,7 @@ from mlir import ir
 from hcl.backends.cpu.codegen import memory, numbers, sharing, sites, transposing
 from hcl.backends.cpu.codegen.code import BIT, I64, POINTER, Form, Held, constant, vector
 from hcl.backends.cpu.codegen.context import CONTEXT, INTERRUPTED, POLL_WORK
-from hcl.backends.cpu.codegen.plan import LANES, ROLLED, THREADED, TRANSPOSES
+from hcl.backends.cpu.codegen.plan import ALARM, LANES, ROLLED, THREADED, TRANSPOSES
 from hcl.backends.cpu.codegen.scope import Lanes, Scope
 from hcl.dialect import ops, views
 from hcl.dialect.module import TOP
@@ -83,6 +83,9 @@ def _shared(scope: Scope, loop: Loop, start: Held, end: Held) -> None:
     """Make `loop` a function over a range, and have the threads call it."""
     code, unit, inner = scope.code, scope.translation.unit, Scope(scope.translation, scope)
     inner.is_shared = True
+    if lanes := scope.lanes:
+        inner.lanes = Lanes(lanes.counter, lanes.used, private=dict(lanes.private))
+        inner.values[lanes.counter] = scope.get(lanes.counter)
     bounds = [inner.code.fresh(I64), inner.code.fresh(I64)]
     _range(inner, loop, *bounds)
     name = f"range.{len(unit.functions)}"
@@ -190,7 +193,7 @@ def _is_cheap_and_harmless(scope: Scope, side: ir.Block) -> bool:
     accesses = (Access(op) for op in within if op.name in (ops.LOAD.name, ops.STORE.name))
     return (
         len(within) <= _UNBRANCHED_OPS
-        and not any(op.name in views.FOR_OPS for op in within)
+        and not any(op.name in views.FOR_OPS or ALARM in op.attributes for op in within)
         and all(map(scope.plan.can_speculate, accesses))
     )
 

@@ -10,10 +10,11 @@ from hcl.dialect import ops, views
 from hcl.dialect.views import Access, Loop
 
 _ROW_BITS = 128  # shuffles within so many bits are the cheapest
+_LINE_BITS = 512  # rows far apart evict each other, so a line of the cache is visited only once
 
 
 def tile_side(element: Form, lanes: int, run: int) -> int:
-    return min(_ROW_BITS // element.bits, padded(lanes), 1 << run.bit_length() - 1)
+    return min(_ROW_BITS // element.bits, padded(lanes), _floor_power(run))
 
 
 def copy_rows(scope: Scope, loop: Loop) -> bool:
@@ -27,25 +28,42 @@ def copy_rows(scope: Scope, loop: Loop) -> bool:
     side = tile_side(form, lanes.used, trips)
     step = memory.stride(memory.flat_index(shared), lanes.counter, scope.varies)
     is_alike = own.buffer.value in lanes.private and form == scope.plan.element(own.buffer)
-    if step is None or step == 1 or side < 2 or not is_alike:
+    must_wrap = load.buffer.value in scope.plan.unwrapped
+    if must_wrap or step is None or step == 1 or side < 2 or not is_alike:
         return False
-    with code.counting(constant(0, I64), constant(trips, I64), side, rolled=True) as counter:
-        scope.values[loop.counter] = code.extreme("min", counter, trips - side)  # tiles may overlap
+    width, size = min(_LINE_BITS // form.bits, _floor_power(trips)), form.bits // 8
+    zero, last = constant(0, I64), lanes.used - 1
+    with code.counting(zero, constant(trips, I64), width, rolled=True) as counter:
+        scope.values[loop.counter] = code.extreme("min", counter, trips - width)  # may overlap
         first, start = (memory.address_of(scope, access)[0] for access in (shared, own))
-        rows = [code.offset(first, step * lane, form.bits // 8) for lane in range(lanes.used)]
-        columns = [code.offset(start, n * lanes.count, form.bits // 8) for n in range(side)]
-        if is_inward:
-            runs = [code.load(row, form.across(side)) for row in rows]
-            runs += runs[-1:] * (lanes.count - lanes.used)
-            tiles = _transposed(code, [code.joined(runs[n::side]) for n in range(side)])
-            for column, values in zip(columns, tiles, strict=True):
-                code.store(values, column)
-        else:
-            tiles = _transposed(code, [code.load(at, form.across(lanes.count)) for at in columns])
-            for lane, row in enumerate(rows):
-                tile = lane // side * side
-                code.store(code.shuffle(tiles[lane % side], range(tile, tile + side)), row)
+        with code.counting(zero, constant(lanes.used, I64), side, rolled=True) as lane:
+            numbers = (code.extreme("min", code.binary("add", lane, n), last) for n in range(side))
+            rows = [code.offset(first, code.binary("mul", n, step), size) for n in numbers]
+            corner = code.offset(start, lane, size)
+            columns = [code.offset(corner, n * lanes.count, size) for n in range(width)]
+            (_read_rows if is_inward else _write_rows)(code, form, rows, columns)
     return True
+
+
+def _floor_power(number: int) -> int:
+    return 1 << number.bit_length() - 1
+
+
+def _read_rows(code: Code, form: Form, rows: list[Held], columns: list[Held]) -> None:
+    side = len(rows)
+    tiles = _transposed(code, [code.load(row, form.across(len(columns))) for row in rows])
+    for n, column in enumerate(columns):
+        tile = n // side * side
+        code.store(code.shuffle(tiles[n % side], range(tile, tile + side)), column)
+
+
+def _write_rows(code: Code, form: Form, rows: list[Held], columns: list[Held]) -> None:
+    side = len(rows)
+    pieces = [code.load(column, form.across(side)) for column in columns]
+    tiles = _transposed(code, [code.joined(pieces[n::side]) for n in range(side)])
+    # Idle lanes have the row of the last one in use, which must be written after them.
+    for row, values in zip(rows[::-1], tiles[::-1], strict=True):
+        code.store(values, row)
 
 
 def _transposed(code: Code, rows: list[Held]) -> list[Held]:

@@ -6,6 +6,7 @@ from hcl.backends.cpu.tuning.blocking import block_registers
 from hcl.backends.cpu.tuning.bounds import prove_bounds
 from hcl.backends.cpu.tuning.inlining import inline_calls
 from hcl.backends.cpu.tuning.joining import join_loops
+from hcl.backends.cpu.tuning.optimism import defer_faults
 from hcl.backends.cpu.tuning.promotion import promote_sums
 from hcl.backends.cpu.tuning.sliding import slide_windows
 from hcl.backends.cpu.tuning.threads import share_loops
@@ -15,6 +16,7 @@ from hcl.backends.cpu.tuning.vectorize import share_locals, vectorize
 STEPS = (
     inline_calls,
     prove_bounds,  # early: only iterations that cannot fault may be reordered
+    defer_faults,
     slide_windows,
     join_loops,  # the halves of a fused loop that was split must meet before it is unfused
     unfuse_loops,

@@ -48,11 +48,10 @@ def _choose(vector: Loop, tuning: Tuning) -> tuple[Loop, int] | None:
         return math.prod(ranges.trips(loop).high for loop in _loops_around(op))
 
     stores = [op for op in view.ops if op.name == ops.STORE.name and view.loops_around(op)]
+    stores = [op for op in stores if Access(op).buffer in view.private]
     if not stores or rounds(busiest := max(stores, key=rounds)) < _MIN_ROUNDS:
         return None
     total = Access(busiest).buffer
-    if total not in view.private:
-        return None
     around = _loops_around(total_declared := views.owner(total.value))
     loads = [Access(op) for op in views.walk(view.loops_around(busiest)[0].op, ops.LOAD.name)]
 
@@ -68,9 +67,11 @@ def _choose(vector: Loop, tuning: Tuning) -> tuple[Loop, int] | None:
         )
 
     for loop in sorted(filter(shared, around), key=shared, reverse=True):
-        trips = loop.trip_count or 0
+        trips = ranges.trips(loop).high
         most = min(_room(view, loop, tuning.processor), _MAX_OPS // len(views.walk(loop.op)), trips)
         if most > 1 and loop != vector and can_cut(loop) and is_free(loop, tuning):
+            if loop.trip_count is None:
+                return loop, most
             return loop, next((n for n in range(most, most // 2, -1) if trips % n == 0), most)
     return None
 

@@ -8,7 +8,7 @@ from itertools import takewhile
 from hcl.backends.cpu.codegen import memory
 from hcl.backends.cpu.codegen.floats import EXACT_FUNCTIONS
 from hcl.backends.cpu.codegen.layout import size_of
-from hcl.backends.cpu.codegen.plan import Plan
+from hcl.backends.cpu.codegen.plan import ALARM, Plan
 from hcl.dialect import ops, views
 from hcl.dialect.affine import variables_of
 from hcl.dialect.encoding import Value
@@ -66,7 +66,7 @@ class LaneView:
         """The accesses to each buffer that is declared outside the loop."""
         found: dict[Buffer, list[Access]] = {}
         for op in self.ops:
-            if op.name in (ops.LOAD.name, ops.STORE.name):
+            if op.name in (ops.LOAD.name, ops.STORE.name) and ALARM not in op.attributes:
                 found.setdefault(Access(op).buffer, []).append(Access(op))
         return {buffer: group for buffer, group in found.items() if not self.defines(buffer.value)}
 
@@ -134,7 +134,7 @@ class LaneView:
 
     def cost(self, op: Operation, lanes: int, registers: int) -> float:
         """The instructions for `op` itself, if `lanes` lanes fill `registers` registers."""
-        if not self.varies(op) or op.name == ops.ALLOC.name:
+        if not self.varies(op) or op.name == ops.ALLOC.name or ALARM in op.attributes:
             return 1
         if op.name in (ops.LOAD.name, ops.STORE.name):
             step = self.stride(Access(op))

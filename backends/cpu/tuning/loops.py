@@ -4,11 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import ExitStack
+from dataclasses import replace
 
-from hcl.backends.cpu.codegen.plan import IN_BOUNDS
+from hcl.backends.cpu.codegen.plan import ALARM, IN_BOUNDS
 from hcl.backends.cpu.tuning.base import Tuning
 from hcl.dialect import ops, views
-from hcl.dialect.affine import Affine
+from hcl.dialect.affine import Affine, variables_of
 from hcl.dialect.builder import Builder
 from hcl.dialect.encoding import decode_type
 from hcl.dialect.ops import Effect
@@ -39,6 +40,9 @@ def is_free(loop: Loop, tuning: Tuning) -> bool:
         free = is_silent(loop.op, tuning)
         if free:
             nest = Nest.of(loop.op, tuning.plan.ranges.of)
+            nest = replace(
+                nest, events=tuple(e for e in nest.events if ALARM not in e.op.attributes)
+            )
             free = len(nest.accesses) <= _MAX_ANALYSED_ACCESSES and not carries_dependence(nest)
         views.set_attributes(loop.op, {_FREE: free})
     return bool(views.attribute(loop.op, _FREE))
@@ -79,9 +83,10 @@ def _is_silent(root: Operation, tuning: Tuning, seen: set[str]) -> bool:
             if not _is_silent(tuning.module.function(callee).op, tuning, seen):
                 return False
         elif (row := ops.OPS.get(op.name)) is not None:
-            if row in (ops.PRINT, ops.FAIL, ops.STATE) or fault_of(op, tuning.plan.ranges):
+            if row in (ops.PRINT, ops.FAIL, ops.STATE):
                 return False
-            if row.effect in (Effect.READ, Effect.WRITE) and IN_BOUNDS not in op.attributes:
+            is_access = row.effect in (Effect.READ, Effect.WRITE)
+            if IN_BOUNDS not in op.attributes and (is_access or fault_of(op, tuning.plan.ranges)):
                 return False
     return True
 
@@ -91,14 +96,16 @@ def can_cut(loop: Loop) -> bool:
 
 
 def band_around(loop: Loop) -> list[Loop]:
-    """The loops of constant bounds that hold `loop` and nothing else, outermost first."""
+    """The loops that hold `loop` and nothing else, outermost first, if no bound reads a counter."""
     band = [loop]
     while (parent := band[0].op.parent.operation).name in views.FOR_OPS:
-        pair = Loop(parent), band[0]
-        is_square = all(bound.is_constant for one in pair for bound in (*one.lower, *one.upper))
-        if not is_square or len(views.operations(pair[0].body)) > 1:
+        limits = variables_of(bound for each in band for bound in indices_in(each.op))
+        if Loop(parent).counter in limits or any(
+            op != band[0].op and op.name != ops.INDEX.name
+            for op in views.operations(Loop(parent).body)
+        ):
             break
-        band.insert(0, pair[0])
+        band.insert(0, Loop(parent))
     return band[:-1]
 
 

@@ -186,6 +186,6 @@ class Packer(Copier):
 
 
 def _unravelled(position: Affine, shape: Sequence[int]) -> list[Affine]:
-    if len(shape) == 1:
-        return [position]
+    if math.prod(shape[:-1]) == 1:
+        return [*[Affine(0)] * (len(shape) - 1), position]
     return [*_unravelled(position // shape[-1], shape[:-1]), position % shape[-1]]

@@ -5,6 +5,7 @@ from __future__ import annotations
 from hcl.backends.cpu.codegen.plan import LANES, THREADED
 from hcl.backends.cpu.codegen.work import Work
 from hcl.backends.cpu.tuning.base import Tuning
+from hcl.backends.cpu.tuning.lanes import LaneView
 from hcl.backends.cpu.tuning.loops import is_free, loops_within
 from hcl.dialect import views
 from hcl.dialect.module import Module
@@ -23,17 +24,31 @@ def share_loops(tuning: Tuning) -> None:
                 views.set_attributes(loop.op, {THREADED: True})
 
 
-def _chosen(root: Operation, tuning: Tuning, work: Work) -> list[Loop]:
+def _chosen(
+    root: Operation, tuning: Tuning, work: Work, vector: LaneView | None = None
+) -> list[Loop]:
     found = []
     for loop in loops_within(root):
-        if work.total(loop.op) < _LOOP_WORK or LANES in loop.op.attributes:
+        if work.total(loop.op) < _LOOP_WORK:
+            continue
+        if LANES in loop.op.attributes:
+            found += _chosen(loop.op, tuning, work, LaneView(loop, tuning.plan))
             continue
         trips = tuning.plan.ranges.trips(loop).high
-        free = trips > 1 and is_free(loop, tuning)
+        free = trips > 1 and (not vector or _stands_apart(loop, vector)) and is_free(loop, tuning)
         divides_well = trips >= 4 * tuning.threads or trips % tuning.threads == 0
-        inner = [] if free and divides_well else _chosen(loop.op, tuning, work)
+        inner = [] if free and divides_well else _chosen(loop.op, tuning, work, vector)
         found += inner or ([loop] if free else [])
     return found
+
+
+def _stands_apart(loop: Loop, vector: LaneView) -> bool:
+    """Whether a loop within a vector needs no mask, and no vector of numbers, from around it."""
+    within = views.walk(loop.op)
+    read = {operand for op in within for operand in op.operands if not views.is_buffer(operand)}
+    read -= {vector.loop.counter, *(result for op in within for result in op.results)}
+    branches = (op for op in views.ancestors(loop.op) if op.name == views.IF_OP)
+    return vector.varying.isdisjoint([*read, *(op.operands[0] for op in branches)])
 
 
 def _outside_loops(module: Module) -> list[Function]:

@@ -30,7 +30,7 @@ from hcl.dialect.rewrite import Copier, erase
 from hcl.dialect.views import Access, Loop, Operation
 
 _COSTLESS = (ops.CONSTANT.name, ops.INDEX.name, ops.CAST.name, *views.BUFFER_OPS)
-_CACHED_BYTES = 1100 << 10  # of the locals of all lanes; more would overflow the second cache
+_CACHED_BYTES = 2200 << 10  # of the locals of all lanes; past this, misses outweigh latency
 _ASSUMED_TRIPS = 256  # of a loop whose bounds depend on data
 _SHUFFLES = 3  # for each register of a transposed tile
 _UNALIGNED = 1.1  # how much more a load from a tensor costs than one from a copy

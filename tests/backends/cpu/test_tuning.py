@@ -1,14 +1,18 @@
 """Tuning changes no bit, and does take place."""
 
+import os
 import re
 
 import numpy as np
 import pytest
 
 import hcl
+from hcl.backends import cpu
 from hcl.backends.cpu import compile_module, tuned_program
+from hcl.backends.cpu.codegen.plan import TRANSPOSES, UNIFORM
 from hcl.backends.cpu.jit import Processor
-from hcl.backends.cpu.tuning import blocking, threads
+from hcl.backends.cpu.tuning import STEPS, blocking, optimism, sliding, threads
+from hcl.backends.cpu.tuning.base import Tuning
 from tests.backends.cpu.kernels import compiled
 from tests.backends.cpu.random_nests import RandomNest
 
@@ -19,17 +23,42 @@ WIDE = Processor("", "+avx512bw")  # only for reading the text
 
 @pytest.fixture
 def eager(monkeypatch):
-    """Block and share even the smallest loops."""
+    """Tune even the smallest loops."""
     monkeypatch.setattr(blocking, "_MIN_ROUNDS", 0)
+    monkeypatch.setattr(optimism, "_MIN_WORK", 0)
+    monkeypatch.setattr(sliding, "_LINE_BYTES", 128)
+    monkeypatch.setattr(sliding, "_LEAST_STRETCH", 8)
     monkeypatch.setattr(threads, "_CALL_WORK", 0)
     monkeypatch.setattr(threads, "_LOOP_WORK", 0)
 
 
-@pytest.mark.parametrize("seed", range(60))
-def test_random_nests_equal_their_model(seed, eager):
-    nest = RandomNest(seed)
-    options = {"processor": PROCESSORS[seed % 3], "threads": 1 + seed % 2, "tune": seed % 10 != 0}
-    assert nest.computed(compiled(nest.module, **options)) == nest.expected()
+SEEDS = range(int(os.environ.get("HCL_NESTS", 96)))
+TRACES = ("pmulh.w", "pmadd", "masked.load", "masked.gather", ".packed", UNIFORM, TRANSPOSES)
+
+
+@pytest.mark.parametrize("processor", PROCESSORS, ids=["host", "avx2", "baseline"])
+def test_random_nests_equal_their_model_and_meet_every_step(processor, eager, monkeypatch):
+    met, rewritten, translate = set(), Tuning.rewritten, cpu.translate
+
+    def watch_step(tuning, by):
+        met.add(by)
+        rewritten(tuning, by)
+
+    def watch_text(module, plan):
+        program = translate(module, plan)
+        text = str(module) + program.text
+        met.update(trace for trace in TRACES if trace in text)
+        return program
+
+    monkeypatch.setattr(Tuning, "rewritten", watch_step)
+    monkeypatch.setattr(cpu, "translate", watch_text)
+    for seed in SEEDS[PROCESSORS.index(processor) :: 3]:
+        nest = RandomNest(seed)
+        options = {"processor": processor, "threads": 1 + seed % 2, "tune": seed % 10 != 0}
+        assert nest.computed(compiled(nest.module, **options)) == nest.expected(), seed
+    marking = {"prove_bounds", "share_locals", "share_loops"}
+    assert met >= {step.__name__ for step in STEPS} - marking
+    assert met >= set(TRACES[0 if processor.has("sse2") or processor.has("avx2") else 2 :])
 
 
 def product(dtype, rows, depth, columns):
@@ -68,7 +97,7 @@ def test_only_the_bits_that_are_read_are_computed():
 
 def test_rows_share_the_registers_and_threads_wait_for_large_loops():
     large, small = (product(hcl.Fixed(16, 8), size, size, size) for size in (256, 16))
-    assert text_of(large).count("llvm.fshr.v64i16") == 8
+    assert text_of(large).count("pmulh.w.512") == 16
     assert [tuned_program(each, WIDE, 2).is_threaded for each in (large, small)] == [True, False]
     assert not tuned_program(large, WIDE, 1).is_threaded
 
@@ -130,3 +159,76 @@ def test_each_lane_has_its_own_locals_and_stores_only_where_its_branch_goes(proc
     compile_module(module, processor=processor)(keys, tuned)
     assert (literal != 5000).sum() == 45
     assert (tuned == literal).all()
+
+
+def schedule_of(kernel, *inputs):
+    return hcl.create_schedule(
+        [hcl.placeholder(x.shape, dtype=str(x.dtype)) for x in inputs], kernel
+    )
+
+
+@pytest.mark.parametrize(
+    ("term", "dtype", "culprits", "message"),
+    [
+        (lambda x: hcl.cast(hcl.Int(32), x), np.float32, (np.inf, np.nan), "convert inf"),
+        (lambda x: 1000 // x, np.int32, (0, 0), "division by zero"),
+        (lambda x: hcl.cast(hcl.Int(32), 4096) >> x, np.int32, (-3, -4), "amount -3"),
+        (lambda x: hcl.cast(hcl.UInt(32), 0xA5)[x], np.int32, (32, -1), "bit 32"),
+        (lambda x: hcl.const_tensor(np.arange(9) ** 2)[x], np.int32, (9, -(2**31)), r"\[9\]"),
+    ],
+)
+def test_a_loop_that_could_fault_runs_on_threads_and_reports_its_first_fault(
+    term, dtype, culprits, message, eager
+):
+    data = np.random.default_rng(0).uniform(1, 8, 999).astype(dtype)
+    schedule = schedule_of(
+        lambda x: hcl.compute(x.shape, lambda i: term(x[i]), dtype="int32"), data
+    )
+    module = hcl.lower(schedule, integer=True)
+    assert tuned_program(module, WIDE, 2).is_threaded
+    literal, tuned = (compile_module(module, tune=tune) for tune in (False, True))
+    faulty = data.copy()
+    faulty[[500, 501]] = culprits
+    with pytest.raises(hcl.HCLError, match=message):
+        tuned(faulty)
+    assert (tuned(data).asnumpy() == literal(data).asnumpy()).all()
+
+
+@pytest.mark.parametrize("dtype", ["uint8", "int16", "float32", "int64"])
+def test_lanes_that_work_on_rows_of_their_own_copy_them_in_and_out(dtype):
+    def kernel(A):
+        with hcl.for_(0, 21) as row, hcl.for_(0, 3), hcl.for_(1, 75) as j:
+            A[row, j] += A[row, j - 1]
+
+    data = np.random.default_rng(0).integers(100, size=(21, 75)).astype(dtype)
+    expected = data
+    for _ in range(3):
+        expected = expected.cumsum(axis=1, dtype=dtype)
+    schedule = schedule_of(kernel, data)
+    assert "shufflevector" in text_of(hcl.lower(schedule, integer=True))
+    hcl.build(schedule)(data)
+    assert (data == expected).all()
+
+
+def test_threads_share_a_loop_within_the_only_vector(eager):
+    rng, module = np.random.default_rng(0), product(hcl.Int(32), 200, 40, 16)
+    a, b = (rng.integers(-99, 99, shape, np.int32) for shape in ((200, 40), (40, 16)))
+    assert tuned_program(module, WIDE, 2).is_threaded
+    assert (compile_module(module, threads=2)(a, b).asnumpy() == a @ b).all()
+
+
+def test_a_fault_in_an_inlined_function_names_the_tensor_as_that_function_does():
+    def kernel(A, keys):
+        @hcl.def_([(5,), ()])
+        def fetch(table, key):
+            hcl.return_(table[key])
+
+        return hcl.compute((9,), lambda i: fetch(A, keys[i]))
+
+    inputs = np.zeros(5, np.int32), np.arange(9, dtype=np.int32)
+    module, messages = hcl.lower(schedule_of(kernel, *inputs), integer=True), []
+    for tune in (False, True):
+        with pytest.raises(hcl.BoundsError) as raised:
+            compile_module(module, tune=tune)(*inputs)
+        messages.append(str(raised.value))
+    assert messages[0] == messages[1]
