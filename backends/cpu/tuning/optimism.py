@@ -61,7 +61,7 @@ def _can_fault(op: Operation, ranges: Ranges) -> bool:
 
 
 def _can_run_twice(loop: Loop, within: list[Operation], ranges: Ranges) -> bool:
-    """Whether a second run does what the first would have done, and wrong data cannot prolong it."""
+    """Whether a second run does what a first would, and wrong data cannot prolong the first."""
     members, accesses = set(within), accesses_in(loop.op)
     stores = [each for each in accesses if each.is_store]
     written = {

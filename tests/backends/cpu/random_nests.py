@@ -51,6 +51,8 @@ class RandomNest:
         self.rng = rng = random.Random(seed)
         self.shape = rng.randint(1, 7), rng.choice([2, 5, 16, 19, 33, 70])
         types, self.result = [self.any_type() for _ in range(3)], self.any_type()
+        if seed % 16 == 2:  # fills whole registers with narrow products
+            self.shape, self.result, self.value = (self.shape[0], 70), number(True, 16), self.dot
         self.raws = [rng.choices(edge_values(dtype, rng, 30), k=SIZE) for dtype in types]
         self.inputs = [storage.pack(*each) for each in zip(self.raws, types, strict=True)]
         parameters = [*(((SIZE,), dtype) for dtype in types), (self.shape, self.result)]
@@ -112,13 +114,16 @@ class RandomNest:
         maker = self.rng.choice([self.total, self.total, self.expression, self.lookup])
         return self.cast(maker(3), self.result)
 
+    def dot(self):
+        return self.total(0, dtype=self.result, addend=lambda: self.scaled(0, bits=16))
+
     def stored(self, out, place):
         term = self.value()
         self.b.store(term.value, out, place)
         return term.model
 
     def accumulated(self, out, place):
-        return self.total(2, (out, place)).model
+        return self.total(2, (out, place), self.result).model
 
     def called(self, out, place):
         """The element comes from a function, which takes the inputs and the two counters."""
@@ -227,9 +232,9 @@ class RandomNest:
         term = Term(self.b.load(variable, []), term.model)
         return self.apply(ops.ADD, (term.span + other.span).narrowest(), operator.add, term, other)
 
-    def scaled(self, depth):
+    def scaled(self, depth, bits=None):
         """A product of half-words or words, without its low bits, as in fixed point."""
-        bits = self.rng.choice([9, 16, 16, 16, 26, 32])
+        bits = bits or self.rng.choice([9, 16, 16, 16, 26, 32])
         a, b = (self.cast(self.load(), number(True, bits)) for _ in range(2))
         product = self.apply(ops.MUL, number(True, 2 * bits), operator.mul, a, b)
         amount = self.constant(self.rng.choice([0, 1, bits // 2, bits]))
@@ -317,9 +322,9 @@ class RandomNest:
             self.b.finish(block, [sides[-1].value])
         return Term(op.result, lambda p: sides[not test.model(p)].model(p))
 
-    def total(self, depth, element=None):
+    def total(self, depth, element=None, dtype=None, addend=None):
         b, trips = self.b, self.rng.choice([1, 3, 9, 9])
-        dtype = self.result if element else self.any_type()
+        dtype = dtype or self.any_type()
         start = self.cast(self.expression(0), dtype)
         total = element or (b.alloc(self.name("total"), BufferType((), dtype)), [])
         b.store(start.value, *total)
@@ -327,7 +332,7 @@ class RandomNest:
             self.spans[counter := index.as_variable()] = Interval(0, trips - 1)
             test = self.test(0) if self.rng.random() < 0.3 else None
             with b.inside(views.blocks(b.branch(test.value))[0] if test else b.point.block):
-                term = self.expression(min(depth, 2))
+                term = addend() if addend else self.expression(min(depth, 2))
                 wide = (term.span + Interval.of(dtype)).narrowest()
                 step = b.apply(ops.ADD, [b.load(*total), term.value], wide)
                 b.store(b.cast(step, dtype), *total)

@@ -1,6 +1,5 @@
 """Tuning changes no bit, and does take place."""
 
-import os
 import re
 
 import numpy as np
@@ -32,7 +31,7 @@ def eager(monkeypatch):
     monkeypatch.setattr(threads, "_LOOP_WORK", 0)
 
 
-SEEDS = range(int(os.environ.get("HCL_NESTS", 96)))
+SEEDS = range(105)
 TRACES = ("pmulh.w", "pmadd", "masked.load", "masked.gather", ".packed", UNIFORM, TRANSPOSES)
 
 
@@ -56,9 +55,10 @@ def test_random_nests_equal_their_model_and_meet_every_step(processor, eager, mo
         nest = RandomNest(seed)
         options = {"processor": processor, "threads": 1 + seed % 2, "tune": seed % 10 != 0}
         assert nest.computed(compiled(nest.module, **options)) == nest.expected(), seed
-    marking = {"prove_bounds", "share_locals", "share_loops"}
-    assert met >= {step.__name__ for step in STEPS} - marking
-    assert met >= set(TRACES[0 if processor.has("sse2") or processor.has("avx2") else 2 :])
+    if HOST.has("avx512bw" if processor is HOST else "avx2"):  # other CPUs make other choices
+        marking = {"prove_bounds", "share_locals", "share_loops"}
+        assert met >= {step.__name__ for step in STEPS} - marking
+        assert met >= set(TRACES[0 if processor.features else 2 :])
 
 
 def product(dtype, rows, depth, columns):
