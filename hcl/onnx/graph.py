@@ -10,7 +10,7 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 import onnx
 
-from hcl.dialect.errors import HCLValueError, MLIRLimitationError
+from hcl.dialect.errors import HCLError, HCLValueError
 from hcl.dialect.types import Float, Type
 from hcl.lang.intrinsics import cast
 from hcl.lang.tensor import Tensor
@@ -22,11 +22,10 @@ from hcl.onnx.operators import FOLDED_BY_THEMSELVES, OPERATORS, QONNX, QONNX_DOM
 from hcl.onnx.precision import UNSCALED, Choices, fixed
 from hcl.onnx.problems import Problem, Refusal
 from hcl.onnx.topology import Topology
-from hcl.onnx.values import Value
+from hcl.onnx.values import MOST_FOLDED, Value
 
 Result = Tensor | Trimmed
 
-_MOST_FOLDED = 2**26  # elements of a result that is computed during the import
 _BELOW_A_LEVEL = 10  # fraction bits by which a quantiser's input is finer than its step
 
 
@@ -102,7 +101,7 @@ class Graph:
             inferred: dict[str, onnx.TypeProto] = {}
             try:
                 results = self._import(proto, scope, aliases, inferred)
-            except (Refusal, MLIRLimitationError) as error:
+            except (Refusal, HCLError) as error:
                 refusal = error if isinstance(error, Refusal) else Refusal(error.message)
                 name = proto.name or next(filter(None, proto.output))
                 self.problems.append(Problem(name, proto.op_type, refusal.reason, refusal.unbound))
@@ -233,7 +232,7 @@ def _is_foldable(
     return (
         proto.op_type not in FOLDED_BY_THEMSELVES
         and all(each is None or each.numbers is not None for each in inputs)
-        and all(math.prod(shape) <= _MOST_FOLDED for shape in shapes)
+        and all(math.prod(shape) <= MOST_FOLDED for shape in shapes)
     )
 
 

@@ -21,6 +21,7 @@ from hcl.onnx.memory import Memory
 from hcl.onnx.precision import SIGNIFICANT, UNSCALED, Choices, careful, fitted, holding
 from hcl.onnx.problems import Refusal
 from hcl.onnx.values import (
+    MOST_FOLDED,
     Element,
     Index,
     Scaled,
@@ -30,6 +31,7 @@ from hcl.onnx.values import (
     extent_array,
     is_static,
     narrowed,
+    size,
 )
 
 _MOST_DEPTH = 4  # of formulas upon formulas, after which a result is stored
@@ -238,14 +240,16 @@ class Node:
     def view(self, x: Value, shape: Shape, source: Callable[[Index], Index]) -> Value:
         """The elements of `x` at `source(index)`, with no stage and no memory of its own."""
 
+        as_shape(shape)  # which checks the limits
+
         def moved(data: Data) -> Data:
-            if 0 in as_shape(shape):
+            if 0 in shape:
                 return np.zeros(shape, data.dtype)
             varies = data.size > 1 and any(data.strides)
             where = source(tuple(np.indices(shape, sparse=True))) if varies else (0,) * data.ndim
             return np.broadcast_to(np.asarray(data[where], data.dtype), shape)
 
-        if x.data is not None and all(map(is_static, shape)):
+        if x.data is not None and all(map(is_static, shape)) and size(shape) <= MOST_FOLDED:
             return self.constant(moved(x.data), x)
         if x.scaled:
             factors = [x.scaled.zero, x.scaled.scale]

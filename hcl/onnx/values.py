@@ -19,6 +19,9 @@ Shape: TypeAlias = tuple[Any, ...]  # of integers and `Dim`s
 Index: TypeAlias = tuple[Any, ...]  # of integers and traced values, or of NumPy's index arrays
 Element: TypeAlias = Callable[[Index], Any]
 
+MOST_FOLDED = 2**26
+"""The elements of a constant that is computed during the import."""
+
 
 @dataclass(frozen=True, eq=False)
 class Value:

@@ -8,7 +8,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 import hcl
-from tests.onnx.models import cnn, expected, model_of, normal, run, transformer
+from tests.onnx.models import cnn, expected, model_of, normal, quick, run, transformer
 
 IMAGES = normal(2, 3, 10, 10)
 CLOSE = {"rtol": 1e-4, "atol": 1e-5}
@@ -128,6 +128,14 @@ def test_a_channels_last_cnn_streams_layer_to_layer():
         s.to(tensor, s[stage], fifo_depth=2)
     assert "hls::stream" in hcl.build(s, "vhls")
     assert np.array_equal(hcl.build(s)(x.transpose(0, 2, 3, 1)).asnumpy(), plain)
+
+
+def test_windows_that_do_not_overlap_pass_through_a_double_buffer():
+    s, x = hcl.from_onnx(cnn(), "fixed16_10", layout="channels_last"), IMAGES.transpose(0, 2, 3, 1)
+    plain = quick(s)(x).asnumpy()
+    s.to("conv1", s["relu1"], fifo_depth=2)
+    s.to("relu1", s["pool1"], kind="pingpong")
+    assert np.array_equal(quick(s)(x).asnumpy(), plain)
 
 
 def test_functions_of_the_model_and_branches_on_constants_are_inlined():

@@ -54,12 +54,13 @@ def test_support_lists_every_problem_and_the_import_raises_the_same_list():
         (21, "y = Cast <to = 16> (x)", "bfloat16"),
         (21, "y = Reshape (x, huge)", "malformed|elements"),
         (21, "y = ConstantOfShape (huge)", "elements"),
+        (21, "y = Range (one, far, one)", "elements"),
     ],
 )
 def test_a_node_that_cannot_be_honoured_is_refused(opset, node, reason):
     text = f"(float[1, 2, 4, 4] x) => (float[?] y) {{ {node} }}"
     with pytest.raises(hcl.onnx.UnsupportedModel, match=reason):
-        hcl.from_onnx(model_of(text, opset, v=normal(2), one=1.0, huge=[2**20, 2**20]))
+        hcl.from_onnx(model_of(text, opset, v=normal(2), one=1.0, far=1e9, huge=[2**20, 2**20]))
 
 
 def test_a_symbolic_dimension_needs_a_size():

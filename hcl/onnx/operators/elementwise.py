@@ -44,7 +44,7 @@ def _on_extents(
 
     def operator(node: Node) -> Value:
         arrays = [x.data for x in node.inputs if x.data is not None and not x.is_real]
-        if len(arrays) == len(node.inputs):
+        if len(arrays) == len(node.inputs) and any(each.dtype == object for each in arrays):
             rows = np.broadcast(*(each.astype(object) for each in arrays))
             results = [function(*row) for row in rows]
             if all(isinstance(each, int | Extent) for each in results):

@@ -15,6 +15,7 @@ from hcl.onnx import reading
 from hcl.onnx.node import Node, constant_of
 from hcl.onnx.problems import Refusal
 from hcl.onnx.values import (
+    MOST_FOLDED,
     Index,
     Shape,
     Value,
@@ -293,18 +294,25 @@ def _constant_of_shape(node: Node) -> Value:
     return node.view(node.constant(fill.reshape(())), _checked(_extents(node, 0)), lambda _: ())
 
 
+def _foldable(count: float) -> int:
+    if not count <= MOST_FOLDED:
+        raise Refusal(f"it would make a constant of more than {MOST_FOLDED:,} elements")
+    return int(count)
+
+
 def _range(node: Node) -> Value:
     node.irrelevant("stash_type")  # it is computed in doubles
     start, limit, step = (node.known(each).item() for each in node.inputs)
     if not step or not all(map(math.isfinite, (start, limit, step))):
         raise Refusal(f"there is no range from {start} to {limit} by {step}")
-    (count,) = as_shape((max(int(-((start - limit) // step)), 0),))
+    count = _foldable(max(-((start - limit) // step), 0))
     return node.constant(reading.native(start + np.arange(count) * step, node.outputs[0].dtype))
 
 
 def _eye(node: Node) -> Value:
     node.irrelevant("dtype")  # which is inferred
     rows, columns = map(static, node.input(0).shape)
+    _foldable(rows * columns)
     eye = np.eye(rows, columns, node.attribute("k"), bool)
     return node.constant(reading.native(eye, node.outputs[0].dtype))
 
