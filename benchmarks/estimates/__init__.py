@@ -1,0 +1,1 @@
+"""`hcl.estimate` beside real synthesis reports."""

@@ -1,0 +1,71 @@
+"""Each design's estimate beside its measurement, and how far apart they are."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from statistics import median
+
+import yaml
+
+import hcl
+from benchmarks.estimates.designs import DESIGNS
+
+RESOURCES = ("DSP", "BRAM", "LUT", "FF")
+
+
+@dataclass(frozen=True)
+class Row:
+    """`figures` has pairs: the estimate, then the measurement."""
+
+    name: str
+    source: dict
+    intervals: list
+    figures: dict
+
+
+def compare():
+    measured = yaml.safe_load(Path(__file__).with_name("measured.yaml").read_text())["designs"]
+    return [_row(name, source) for name, source in measured.items()]
+
+
+def _row(name, source):
+    platform = hcl.Platform.from_part(source["part"])
+    found = hcl.estimate(DESIGNS[name](), platform, 1000 / source["clock_ns"])
+    intervals = zip([loop.ii for loop in found.loops if loop.ii], source["ii"], strict=True)
+    figures = {key: (found.resources[key], source["resources"][key]) for key in RESOURCES}
+    figures = {"Latency": (found.latency.worst, source["latency"]), **figures}
+    return Row(name, source, list(intervals), figures)
+
+
+def exact_intervals(rows):
+    """The pipelined loops whose II is exact, and the number of all."""
+    pairs = [pair for row in rows for pair in row.intervals]
+    return sum(estimated == measured for estimated, measured in pairs), len(pairs)
+
+
+def errors(rows, figure):
+    """Relative errors, without the designs in which both are zero. One against zero is 100%."""
+    pairs = [row.figures[figure] for row in rows if any(row.figures[figure])]
+    return [abs(estimated - measured) / (measured or estimated) for estimated, measured in pairs]
+
+
+def tables(rows):
+    exact, loops = exact_intervals(rows)
+    summary = [["Figure", "Designs", "Median error", "Worst error"]]
+    for figure in ("Latency", *RESOURCES):
+        found = errors(rows, figure)
+        summary.append([figure, len(found), f"{median(found):.1%}", f"{max(found):.0%}"])
+    designs = [["Design", "Tool", "II", "Latency", *RESOURCES]]
+    for row in rows:
+        source = row.source
+        link = "https://github.com/{repository}/blob/{commit}/{report}".format(**source)
+        intervals = " / ".join(" ".join(map(str, side)) for side in zip(*row.intervals, strict=True))
+        figures = [f"{estimated:,} / {measured:,}" for estimated, measured in row.figures.values()]
+        tool = source["tool"].replace(" HLS", "")
+        designs.append([f"[{row.name}]({link})", tool, intervals or "-", *figures])
+    headline = f"The II is exact for {exact} of {loops} pipelined loops."
+    return "\n\n".join([headline, _markdown(summary), _markdown(designs)])
+
+
+def _markdown(table):
+    heading, *rows = ["| " + " | ".join(map(str, row)) + " |" for row in table]
+    return "\n".join([heading, "|---" * len(table[0]) + "|", *rows])
