@@ -192,6 +192,21 @@ class PingPong(Directive):
     banks: int = 2
 
 
+@dataclass(frozen=True)
+class Cycles(Directive):
+    """On any op, by the estimator: how the clock of its process moves, if nothing makes it wait.
+
+    A push or a pop happens `offset` cycles ahead of the clock. A loop moves it on by `each` once in
+    `every` iterations, and any op by `after` when it ends.
+    """
+
+    key = "hcl.cycles"
+    offset: int = 0
+    each: int = 0
+    every: int = 1
+    after: int = 0
+
+
 PortMode: TypeAlias = Literal["m_axi", "axis", "axilite", "ram"]
 Boundary: TypeAlias = Literal["row", "frame"]
 

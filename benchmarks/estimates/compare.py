@@ -58,7 +58,9 @@ def tables(rows):
     for row in rows:
         source = row.source
         link = "https://github.com/{repository}/blob/{commit}/{report}".format(**source)
-        intervals = " / ".join(" ".join(map(str, side)) for side in zip(*row.intervals, strict=True))
+        intervals = " / ".join(
+            " ".join(map(str, side)) for side in zip(*row.intervals, strict=True)
+        )
         figures = [f"{estimated:,} / {measured:,}" for estimated, measured in row.figures.values()]
         tool = source["tool"].replace(" HLS", "")
         designs.append([f"[{row.name}]({link})", tool, intervals or "-", *figures])

@@ -7,11 +7,12 @@ from hcl.backends.vitis.design import reach_ports
 from hcl.backends.vitis.estimate import Estimate, estimate_kernel
 from hcl.backends.vitis.platform import Platform
 from hcl.deploy import clock_of
+from hcl.dialect import views
 from hcl.dialect.directives import Interface
 from hcl.dialect.errors import APIError
-from hcl.dialect.module import Module
 from hcl.dialect.views import Buffer
 from hcl.passes.lowering import pipeline
+from hcl.passes.ports.layout import ports_of
 from hcl.passes.ports.placement import has_crossings, split
 from hcl.passes.ports.rules import check_ports
 from hcl.passes.schedule.draft import listing
@@ -29,26 +30,36 @@ def estimate(schedule: Schedule, platform: Platform, clock_mhz: float = 100) -> 
             f"expected a schedule, not {type(schedule).__name__}",
             hint="make one with hcl.create_schedule(inputs, kernel)",
         )
+    board, period = board_and_period(platform, clock_mhz)
+    scheduled = schedule.module
+    lowered = pipeline.lower(split(scheduled).xcel if has_crossings(scheduled) else scheduled)
+    arguments = list(map(Buffer, lowered.top.parameters))
+    plain = [each for each in arguments if Interface.on(each.value) is None]
+    notes = []
+    if names := [each.name for each in plain if each.shape]:
+        notes.append(f"With no `s.interface`, these count as plain RAM ports: {listing(names)}.")
+    for each in plain:
+        Interface("ram").put_on(each.value)
+    modes, kernel = [port.mode for port in ports_of(lowered)], lowered
+    if len(plain) < len(arguments):
+        check_ports(lowered)
+        kernel, left_outside = reach_ports(lowered, board)
+        notes += [
+            f"There is no room for a copy of `{each.name}`, so each access goes off the chip, "
+            "and may take far longer than this counts."
+            for each in left_outside
+        ]
+    stages = set(map(views.name_of, views.walk(scheduled.op, views.STAGE_OP)))
+    return estimate_kernel(
+        pipeline.to_integer(kernel), board, period, modes=modes, stages=stages, notes=notes
+    )
+
+
+def board_and_period(platform: object, clock_mhz: float) -> tuple[Board, float]:
+    """From a user's arguments. The period is in nanoseconds."""
     if not isinstance(platform, Platform):
         raise APIError(
             f"expected a platform, not {type(platform).__name__}",
             hint="pass a board, such as hcl.Platform.pynq_z2",
         )
-    board, period = platform.board, 1000 / clock_of(clock_mhz)
-    kernel, plain = _kernel(schedule.module, board)
-    note = f"With no `s.interface`, these count as plain RAM ports: {listing(plain)}."
-    return estimate_kernel(kernel, board, period, [note] if plain else [])
-
-
-def _kernel(scheduled: Module, board: Board) -> tuple[Module, list[str]]:
-    """What runs on the accelerator, and those of its arrays that have no interface."""
-    lowered = pipeline.lower(split(scheduled).xcel if has_crossings(scheduled) else scheduled)
-    arguments = list(map(Buffer, lowered.top.parameters))
-    plain = [each for each in arguments if Interface.on(each.value) is None]
-    names = [each.name for each in plain if each.shape]
-    if len(plain) < len(arguments):
-        for each in plain:
-            Interface("ram").put_on(each.value)
-        check_ports(lowered)
-        lowered, _ = reach_ports(lowered, board)
-    return pipeline.to_integer(lowered), names
+    return platform.board, 1000 / clock_of(clock_mhz)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Hashable
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, TypeAlias
 
@@ -65,6 +66,11 @@ class Node:
     @property
     def copies(self) -> int:
         return math.prod(map(extent, self.lanes)) if self.lanes else 1
+
+    @property
+    def likeness(self) -> Hashable:
+        """Equal for arguments with which a function takes the same time."""
+        return self.span, self.usual
 
     @property
     def affine(self) -> Affine:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections import Counter, defaultdict
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable
 from dataclasses import dataclass, field
 from enum import Enum, auto
 from functools import cached_property
@@ -13,7 +13,7 @@ from hcl.backends.vitis.capacity import OnChip
 from hcl.backends.vitis.estimate.graph import STORE, Address, Guard, Node, exclude, span_of
 from hcl.dialect import storage, views
 from hcl.dialect.affine import Affine
-from hcl.dialect.directives import Banking, Interface, Storage
+from hcl.dialect.directives import Banking, Storage
 from hcl.dialect.encoding import Value
 from hcl.dialect.types import Float
 from hcl.dialect.views import Buffer, BufferKind, Stream
@@ -57,17 +57,22 @@ class Memory:
         buffer = Buffer(value)
         banking = {each.dim - 1: each for each in Banking.all_on(value)}
         memory = Memory(value, name, Kind.RAM, buffer.element.bits, buffer.shape, banking, on_chip)
-        chosen, port = Storage.on(value), Interface.on(value)
+        chosen = Storage.on(value)
         is_small = on_chip and not chosen and math.prod(buffer.shape) <= _SPLIT_UNASKED
-        if on_chip is None and port and port.mode == "m_axi":
-            memory.kind, memory.write_ports = Kind.AXI, 1
-        elif memory.depth <= 1 or is_small or (chosen and chosen.kind == "registers"):
+        if memory.depth <= 1 or is_small or (chosen and chosen.kind == "registers"):
             memory.kind = Kind.REGISTERS
         elif buffer.kind is BufferKind.CONSTANT and not chosen:
             memory.kind = Kind.ROM
         elif chosen:
             memory.write_ports = 1  # `ram_2p`
         return memory
+
+    @property
+    def likeness(self) -> Hashable:
+        """Equal for memories that a function takes the same time to use."""
+        if self.table is not None:
+            return self
+        return self.kind, self.write_ports, tuple(self.banking.values())
 
     def banks_along(self, dim: int) -> int:
         banking, extent = self.banking.get(dim), max(self.shape[dim], 1)
@@ -183,28 +188,6 @@ class Traffic:
             reads, writes = reads + counts[worst, False], writes + counts[worst, True]
             nodes += self._accesses[moving, worst]
         return reads, writes, nodes
-
-
-def spread(accesses: Sequence[Node]) -> dict[int, int]:
-    """By dimension, from 1: the cyclic factor that parts accesses which differ in it.
-
-    The dimension in which they take the most values comes first.
-    """
-    found = []
-    for dim, forms in enumerate(zip(*(each.address for each in accesses), strict=True), start=1):
-        offsets: dict[Hashable, set[int]] = defaultdict(set)
-        copies = 1
-        for access, form in zip(accesses, forms, strict=True):
-            lanes = [each for each in form.variables() if each in access.lanes]
-            rest = form.substitute(dict.fromkeys(lanes, 0))
-            span = (form - rest).span(span_of)
-            offsets[frozenset(rest.terms.items())] |= {rest.constant + span.low}
-            offsets[frozenset(rest.terms.items())] |= {rest.constant + span.high}
-            copies = max(copies, math.prod(_width(lane.affine) for lane in lanes))
-        factor = max(max(each) - min(each) + 1 for each in offsets.values())
-        if factor > 1:
-            found.append((-max(copies, *map(len, offsets.values())), dim, factor))
-    return {dim: factor for _, dim, factor in sorted(found)}
 
 
 def may_overlap(one: Address, other: Address) -> bool:

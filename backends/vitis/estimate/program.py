@@ -39,6 +39,15 @@ class Block:
             for block in step.blocks if step.name != views.CALL_OP else ():
                 yield from block.walk()
 
+    @property
+    def flat_steps(self) -> list[Step]:
+        """Its steps, with those of each stage in its place."""
+        return [
+            inner
+            for step in self.steps
+            for inner in (step.body.flat_steps if step.name == views.STAGE_OP else [step])
+        ]
+
     @cached_property
     def size(self) -> int:
         """Its operations, were every loop unrolled."""
@@ -158,8 +167,10 @@ class Program:
             step.label = views.callee_name(op)
             step.blocks = [self._function(step.label)]
             step.is_dataflow = Dataflow.key in self._functions[step.label].op.attributes
+            if Dataflow.key in next(views.ancestors(op)).attributes:
+                step.is_rolled = True  # a process, however small
         elif step.blocks:
-            step.label = views.name_of(op)
+            step.label = views.name_of(op) or ("while" if name == views.WHILE_OP else "")
         if name in LOOPS:
             step.pipeline = Pipeline.on(op)
         if name in views.FOR_OPS:
@@ -173,3 +184,4 @@ class Program:
         if unroll := Unroll.on(loop.op):
             is_whole = unroll.factor >= step.trips.high and step.trips.is_point
             step.unroll = 0 if is_whole else unroll.factor
+            step.pipeline = step.pipeline if step.unroll else None  # no loop is left

@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 
 from hcl.backends.vitis.estimate.memories import Kind, Memory
 from hcl.backends.vitis.estimate.operators import Cost
-from hcl.backends.vitis.report import Span
+from hcl.backends.vitis.report import RESOURCES, Span
 
 UNBOUNDED = 1 << 200
 """Stands for a count that nothing limits, as does any count near it."""
@@ -77,6 +77,11 @@ class Area:
     def include(self, other: Area, copies: int = 1) -> None:
         self.fixed.update({resource: n * copies for resource, n in other.fixed.items()})
         self.units |= other.units
+
+    @property
+    def resources(self) -> dict[str, int]:
+        total = self.closed().fixed
+        return {resource: total[resource] for resource in RESOURCES}
 
     def closed(self) -> Area:
         """The same, with no unit left for others."""

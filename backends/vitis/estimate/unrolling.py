@@ -23,11 +23,11 @@ from hcl.backends.vitis.estimate.graph import (
     extent,
     span_of,
 )
-from hcl.backends.vitis.estimate.memories import Memory
+from hcl.backends.vitis.estimate.memories import Kind, Memory
 from hcl.backends.vitis.estimate.nodes import Nodes
 from hcl.backends.vitis.estimate.program import Block, Step
 from hcl.dialect import ops, views
-from hcl.dialect.affine import Affine
+from hcl.dialect.affine import Affine, variables_of
 from hcl.dialect.interval import Interval
 
 Bindings: TypeAlias = dict[int, Any]
@@ -75,6 +75,7 @@ class Unroller:
         self.graph = self.nodes.graph
         self._bindings, self._memories, self._kept = bindings, memories, kept
         self._contents: dict[Memory, Contents] = {}
+        self._dissolved: set[Memory] = set()  # wires, for as long as all subscripts are fixed
         self._guard, self._level, self._is_innermost = ALWAYS, 0, True
         self._lanes: list[_Lane] = []
         self._counters: dict[tuple[int, int], Node] = {}
@@ -107,7 +108,7 @@ class Unroller:
             self._copies(loop, start + counter.affine * loop.unroll, loop.unroll)
             return
         self._bindings[loop.body.arguments[0]] = self.nodes.index(start + counter.affine)
-        steps, level = flat_steps(loop.body), self._level
+        steps, level = loop.body.flat_steps, self._level
         position = steps.index(inner[0])
         with self._when(self.nodes.compare_indices("==", others[0].affine), True):
             self._is_innermost = False
@@ -128,7 +129,7 @@ class Unroller:
             results = self._access(step, operands[-1], address, operands[:-1])
         elif name in views.FOR_OPS:
             self._loop(step)
-        elif name == views.WHILE_OP or self._steps > _MOST_STEPS * 10:
+        elif name == views.WHILE_OP or (name == views.CALL_OP and self._is_overgrown):
             raise CannotUnroll(step)
         elif name == views.IF_OP:
             results = self._branch(step, operands[0])
@@ -149,6 +150,11 @@ class Unroller:
         elif name not in _SIMULATED:
             results = [self.nodes.apply(step, operands)]
         bindings.update(zip(step.results, results, strict=True))
+
+    @property
+    def _is_overgrown(self) -> bool:
+        """Calls within calls can double a loop's body again and again."""
+        return self._level > 0 and self._steps > 2 * _MOST_STEPS
 
     def _block(self, block: Block) -> list[Node]:
         for step in block.steps:
@@ -211,21 +217,22 @@ class Unroller:
         first = len(self.graph.nodes)
         self._block(loop.body)
         self._lanes.pop()
+        made = self.graph.nodes[first:]
         for (memory, address), entry in lane.passed.items():
             assert entry.step is not None
             final = self._contents[memory].load(self._node(entry.step, LOAD, memory, address))
-            if final is not entry:
-                whole = self._gathered(entry, final, counter, self.graph.nodes[first:])
+            derived = {entry}
+            for node in (*made, final):
+                if not derived.isdisjoint(node.operands):
+                    derived.add(node)
+            if final in derived:
+                whole = self._gathered(entry, final, counter, derived)
                 self._contents[memory].store(
                     self._node(entry.step, STORE, memory, address, [whole])
                 )
 
-    def _gathered(self, entry: Node, final: Node, lane: Node, made: Sequence[Node]) -> Node:
+    def _gathered(self, entry: Node, final: Node, lane: Node, derived: set[Node]) -> Node:
         """What is left by all the copies of a body that makes `final` from `entry`."""
-        derived = {entry}
-        for node in made:
-            if not derived.isdisjoint(node.operands):
-                derived.add(node)
         terms, node = [], final
         while node is not entry and node.span and node.kind in (WIRE, ops.ADD.name):
             own = [each for each in node.operands if each in derived]
@@ -252,6 +259,9 @@ class Unroller:
         is_private = step.name == ops.ALLOC.name and step.results[0] not in self._kept
         if is_private and self._is_innermost:
             self._contents[memory] = Contents(self.nodes, memory, is_private=True)
+            if memory.kind is Kind.RAM:
+                memory.kind = Kind.REGISTERS
+                self._dissolved.add(memory)
         return memory
 
     def _node(
@@ -270,6 +280,8 @@ class Unroller:
         if memory not in self._contents:
             self._contents[memory] = Contents(self.nodes, memory)
         contents = self._contents[memory]
+        if memory in self._dissolved and not all(v in v.lanes for v in variables_of(address)):
+            memory.kind = Kind.RAM
         if values:
             contents.store(self._node(step, STORE, memory, address, values))
             return []
@@ -291,12 +303,3 @@ class Unroller:
         self.graph.roots[node] = None
         bits = step.dtype.bits if step.dtype else 0
         return [self.nodes.make(SLICE, [node], bits, step.span, each) for each in step.results]
-
-
-def flat_steps(block: Block) -> list[Step]:
-    """The steps of a block, with those of each stage in its place."""
-    return [
-        inner
-        for step in block.steps
-        for inner in (flat_steps(step.body) if step.name == views.STAGE_OP else [step])
-    ]
