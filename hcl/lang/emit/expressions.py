@@ -7,8 +7,7 @@ value until its block ends, so `x = x + x` repeated stays linear.
 
 from __future__ import annotations
 
-import itertools
-from collections.abc import Callable, Generator, Hashable, Iterator
+from collections.abc import Generator, Hashable, Iterator
 from contextlib import contextmanager
 from enum import Enum, auto
 from typing import TYPE_CHECKING, Any, TypeAlias, TypeVar
@@ -35,6 +34,7 @@ from hcl.dialect.types import (
 )
 from hcl.lang import nodes, operators
 from hcl.lang.emit import facts, slices
+from hcl.lang.emit.choices import Choices
 from hcl.lang.emit.facts import Analysis, Facts
 from hcl.lang.nodes import Apply, Node
 
@@ -51,10 +51,6 @@ class Form(Enum):
 _Result = TypeVar("_Result")
 Steps: TypeAlias = Generator[tuple[Form, Node], Value, _Result]
 
-_MOST_OPTIONAL_BRANCHES = 8  # nested ones that only make the analysis more exact
-_SEARCHED_FOR_SHARING = 64  # nodes on each side of a choice
-_LAZY = (operators.SELECT, operators.BOTH, operators.EITHER)
-
 INDEX_PARAMETER = Int(33)
 """The values that a function takes for a parameter of type `Index`."""
 
@@ -64,7 +60,7 @@ class Expressions:
         self.function, self.builder = function, function.builder
         self.facts = Analysis(function.types, function.symbols, function.sizes)
         self._values: dict[Hashable, Value] = {}
-        self._branches = 0
+        self._choices = Choices(self)
 
     def run(self, steps: Steps[_Result]) -> _Result:
         """Drive `steps`, and all that they ask for, to the end."""
@@ -100,7 +96,7 @@ class Expressions:
         known = self.facts[node]
         if known.affine is not None:
             return known.affine
-        value = yield from self._natural(node)
+        value = yield from self.natural(node)
         if (INDEX, value) not in self._values:
             fits = known.span is not None and known.span.within(Interval.of(INDEX))
             whole = value if fits else self.builder.cast(value, Int(64), overflow=Overflow.SAT)
@@ -128,7 +124,7 @@ class Expressions:
         result = facts.converted(source, dtype)
         if source.constant is not None and result.range.is_point:
             return self.builder.constant(result.range.low, held)
-        value = yield from self._natural(node)
+        value = yield from self.natural(node)
         rounds = source.span is None or source.fracs > held.fracs
         rounding = rounding_into(dtype, from_float=isinstance(source.dtype, Float))
         overflows = source.span is None or result.unwrapped is not None
@@ -157,7 +153,7 @@ class Expressions:
 
     # The three forms
 
-    def _natural(self, node: Node) -> Steps[Value]:
+    def natural(self, node: Node) -> Steps[Value]:
         """In fixed point if that is exact, and else as a float."""
         return (yield Form.REAL if self.facts[node].span is None else Form.NUMBER, node)
 
@@ -236,13 +232,13 @@ class Expressions:
         if not (known.is_condition and isinstance(node, Apply)):
             if known.affine is not None:
                 return builder.compare_indices(Predicate.NE, known.affine, 0)
-            value = yield from self._natural(node)
+            value = yield from self.natural(node)
             return builder.compare(Predicate.NE, value, builder.constant(0, views.type_of(value)))
         operator = node.operator
         if operator.predicate is not None:
             return (yield from self._compare(node, operator.predicate))
         if operator in (operators.BOTH, operators.EITHER):
-            return (yield from self._short_circuit(node))
+            return (yield from self._choices.short_circuit(node))
         conditions = []
         for operand in node.operands:
             conditions.append((yield Form.TRUTH, operand))
@@ -302,7 +298,9 @@ class Expressions:
     def _float_operator(self, node: Apply, dtype: Type) -> Steps[Value]:
         if node.operator is operators.SELECT:
             sides = node.operands[1:]
-            return (yield from self._select(node, dtype, lambda n: self._real(n, sides, dtype)))
+            return (
+                yield from self._choices.select(node, dtype, lambda n: self._real(n, sides, dtype))
+            )
         operands = yield from self._reals(node.operands, dtype)
         if node.operator is operators.FLOORDIV:
             quotient = self.builder.apply(ops.DIV, operands, dtype)
@@ -313,7 +311,7 @@ class Expressions:
         builder, operator = self.builder, node.operator
         result = (known.unwrapped or known.range).narrowest(known.fracs)
         if operator is operators.SELECT:
-            return (yield from self._select(node, result, lambda n: self._in(n, result)))
+            return (yield from self._choices.select(node, result, lambda n: self._in(n, result)))
         if operator in (operators.MIN, operators.MAX):
             lhs = yield from self._in(node.operands[0], result)
             rhs = yield from self._in(node.operands[1], result)
@@ -370,105 +368,16 @@ class Expressions:
         whole = (sides[0].scaled(fracs) // sides[1].scaled(fracs)).narrowest()
         return builder.cast(builder.apply(ops.FLOORDIV, raws, whole), result)
 
-    # Operators that evaluate only what they need
+    # What has been built
 
-    def _select(
-        self, node: Apply, dtype: Type, side: Callable[[Node], Steps[Value]]
-    ) -> Steps[Value]:
-        test, on_true, on_false = node.operands
-        outcome = facts.truth(self.facts[test])
-        if outcome.is_point:
-            if not self.facts[test].safe:
-                yield Form.TRUTH, test
-            return (yield from side(on_true if outcome.low else on_false))
-        condition = yield Form.TRUTH, test
-        if self._needs_a_branch(test, on_true, on_false):
-            for shared in self._needed_by_both(on_true, on_false):
-                yield from self._natural(shared)
-        if self._needs_a_branch(test, on_true, on_false):
-            return (yield from self._branch(node, condition, dtype, side(on_true), side(on_false)))
-        return self.builder.select(
-            condition, (yield from side(on_true)), (yield from side(on_false))
-        )
-
-    def _short_circuit(self, node: Apply) -> Steps[Value]:
-        first, second = node.operands
-        decisive = int(node.operator is operators.EITHER)
-        outcome = facts.truth(self.facts[first])
-        if outcome.is_point and self.facts[first].safe:
-            return (yield Form.TRUTH, first if outcome.low == decisive else second)
-        condition = yield Form.TRUTH, first
-        if not self._needs_a_branch(first, second):
-            return self.builder.apply(
-                node.operator.op, [condition, (yield Form.TRUTH, second)], BOOL
-            )
-        sides = [self.condition(second), self._decided(decisive)]
-        return (yield from self._branch(node, condition, BOOL, *sides[:: -1 if decisive else 1]))
-
-    def _decided(self, outcome: int) -> Steps[Value]:
-        yield from ()
-        return self.builder.constant(outcome, BOOL)
-
-    def _needs_a_branch(self, test: Node, *sides: Node) -> bool:
-        """Whether a side must not be evaluated unless it is chosen.
-
-        Under a test of indices even safe loads are guarded, so that the analysis and the hardware
-        see only those that happen.
-        """
-        loads = not self.facts[test].reads and self._branches < _MOST_OPTIONAL_BRANCHES
-
-        def pending(item: nodes.Item) -> list[Node]:
-            assert isinstance(item, Node)
-            return [each for each in item.operands if matters(each)]
-
-        def matters(node: Node) -> bool:
-            known = self.facts[node]
-            return (not known.safe or (loads and known.reads)) and not self._is_built(node)
-
-        for item in nodes.walk([side for side in sides if matters(side)], pending):
-            assert isinstance(item, Node)
-            if self.facts[item].risky or (loads and isinstance(item, nodes.Load)):
-                return True
-        return False
-
-    def _is_built(self, node: Node) -> bool:
+    def is_built(self, node: Node) -> bool:
         return any((form, node) in self._values for form in Form)
 
-    def _needed_by_both(self, on_true: Node, on_false: Node) -> list[Node]:
-        """What both sides are sure to evaluate. Built before the branch, it is built only once."""
-
-        def certain(item: nodes.Item) -> tuple[Node, ...]:
-            assert isinstance(item, Node)
-            lazy = isinstance(item, Apply) and item.operator in _LAZY
-            return () if self._is_built(item) else item.operands[:1] if lazy else item.operands
-
-        def nearest(side: Node) -> list[nodes.Item]:
-            found: list[nodes.Item] = [side]
-            for item in itertools.islice(found, _SEARCHED_FOR_SHARING):  # breadth first
-                found += certain(item)
-            return found
-
-        others = set(nearest(on_false))
-        shared = (item for item in nearest(on_true) if isinstance(item, Node) and item in others)
-        return [node for node in shared if self.facts[node].reads]
-
-    def _branch(
-        self, node: Node, condition: Value, dtype: Type, *sides: Steps[Value]
-    ) -> Steps[Value]:
-        branch = self.builder.branch(condition, [dtype])
-        for block, side in zip(views.blocks(branch), sides, strict=True):
-            with self.function.inside(block, node), self._own_values():
-                value = yield from side
-            self.builder.finish(block, [value])
-        return branch.result
-
     @contextmanager
-    def _own_values(self) -> Iterator[None]:
+    def own_values(self) -> Iterator[None]:
         """Forget afterwards the values built within, and those that a write within made stale."""
         values, count = self._values, len(self._values)
-        self._branches += 1
         yield
-        self._branches -= 1
         while len(values) > count:
             values.popitem()
         if self._values is not values:
