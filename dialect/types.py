@@ -7,6 +7,7 @@ import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 from enum import StrEnum
+from functools import lru_cache
 from typing import ClassVar, TypeAlias, TypeVar
 
 from hcl.dialect.errors import APIError, DTypeError, HCLValueError
@@ -223,6 +224,7 @@ BOOL: Type = _Bool(1)
 INDEX: Type = _MachineIndex(64)
 
 
+@lru_cache(maxsize=4096, typed=True)
 def number(
     signed: bool,
     bits: int,

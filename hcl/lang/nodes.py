@@ -315,7 +315,8 @@ def walk(
         if item not in seen:
             seen.add(item)
             yield item
-            pending += list(children(item) if children else item.children())[::-1]
+            if within := children(item) if children else item.children():
+                pending += reversed(tuple(within))
 
 
 def walk_with_callees(roots: Iterable[Item]) -> Iterator[Item]:

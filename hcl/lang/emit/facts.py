@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 from hcl.dialect import extents
 from hcl.dialect.affine import Affine
@@ -31,8 +31,7 @@ _MOST_EXACT_FRACS = 256  # of a float that is computed in fixed point
 _TRUTH = Interval(0, 1)
 
 
-@dataclass(frozen=True, slots=True)
-class Facts:
+class Facts(NamedTuple):
     """`span` holds the raw values, which have `fracs` fraction bits.
 
     A float has a span only if fixed point gives exactly the same value, as for `x * 0.5`.
@@ -84,7 +83,7 @@ def converted(source: Facts, dtype: Type) -> Facts:
     if isinstance(dtype, Float):
         return Facts(dtype)
     if source.span is None:
-        return replace(of_type(dtype), risky=True)
+        return of_type(dtype)._replace(risky=True)
     held = ir_type(dtype)
     rounding = rounding_into(dtype, from_float=isinstance(source.dtype, Float))
     ends = source.span.low, source.span.high
@@ -109,6 +108,8 @@ class Analysis:
         self._known: dict[Node, Facts] = {}
 
     def __getitem__(self, root: Node) -> Facts:
+        if (known := self._known.get(root)) is not None:
+            return known
         for node in nodes.postorder(root, self._known):
             operands = [self._known[each] for each in node.operands]
             self._known[node] = self._finish(node, self._derive(node, operands), operands)
@@ -126,7 +127,7 @@ class Analysis:
         if affine is not None and not _fits_a_map(affine, facts):
             affine = None
         reads = facts.reads or any(each.reads for each in operands)
-        return replace(facts, span=span, affine=affine, safe=safe, reads=reads)
+        return facts._replace(span=span, affine=affine, safe=safe, reads=reads)
 
     def _derive(self, node: Node, operands: list[Facts]) -> Facts:
         dtype = self._types.of(node)
@@ -148,7 +149,7 @@ class Analysis:
                 unusual = isinstance(stored, Float) and not isinstance(seen, Float)
                 bounds = node.variable.bounds
                 values = of_type(dtype) if bounds is None else Facts(dtype, bounds.span)
-                return replace(values, risky=unusual or not inside, reads=True)
+                return values._replace(risky=unusual or not inside, reads=True)
             case nodes.Apply():
                 return _apply(node, dtype, operands)
             case nodes.Cast():
@@ -159,7 +160,7 @@ class Analysis:
                 return _bits(node, dtype, operands)
             case nodes.Field():
                 return of_type(dtype)
-        return replace(of_type(dtype), risky=True, reads=True)
+        return of_type(dtype)._replace(risky=True, reads=True)
 
     def _symbol(self, symbol: nodes.Symbol) -> Facts:
         if symbol not in self._symbols:
@@ -264,7 +265,7 @@ def _wrapped(facts: Facts) -> Facts:
     held = ir_type(facts.dtype)
     if facts.range.within(Interval.of(held)):
         return facts
-    return replace(facts, span=facts.range.wrapped(held), unwrapped=facts.span, affine=None)
+    return facts._replace(span=facts.range.wrapped(held), unwrapped=facts.span, affine=None)
 
 
 def exact(operator: operators.Operator, dtype: Type, operands: list[Facts]) -> tuple[Interval, int]:
@@ -330,11 +331,11 @@ def _shift(node: nodes.Apply, dtype: Type, value: Facts, amount: Facts) -> Facts
     if value.affine is not None and amount.constant is not None and 0 <= amount.constant < 62:
         scale = 1 << amount.constant
         affine = value.affine * scale if left else value.affine // scale
-        facts = replace(facts, affine=affine, divisions=value.divisions + (not left))
+        facts = facts._replace(affine=affine, divisions=value.divisions + (not left))
     if left and not facts.range.within(Interval.of(held)):
         whole = Interval.of(held)
         span = facts.range.wrapped(held) if amounts.is_point else whole
-        return replace(facts, span=span, unwrapped=whole, affine=None)
+        return facts._replace(span=span, unwrapped=whole, affine=None)
     return facts
 
 

@@ -58,7 +58,8 @@ class Types:
             case nodes.Load() | nodes.Computed():
                 return self.tensor(node.variable).seen
             case nodes.Apply():
-                return node.operator.rule(*operands)
+                if operands != [each.dtype for each in node.operands]:
+                    return node.operator.rule(*operands)
             case nodes.Cast():
                 rules.check_conversion(operands[0], node.dtype)
             case nodes.Bitcast():

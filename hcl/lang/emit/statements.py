@@ -5,7 +5,6 @@ from __future__ import annotations
 import math
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from mlir import ir
@@ -234,7 +233,7 @@ class FunctionEmitter:
 def _given(dtype: Type, parameter: Value) -> Facts:
     if isinstance(dtype, Index):
         return Facts(dtype, Interval.of(INDEX_PARAMETER), affine=Affine.variable(parameter))
-    return replace(facts.of_type(dtype), reads=True)
+    return facts.of_type(dtype)._replace(reads=True)
 
 
 def _whole_values(bound: Facts) -> Interval:
