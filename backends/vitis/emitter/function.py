@@ -74,7 +74,7 @@ class FunctionPrinter:
         self.folding: Counter[Value] = Counter()
         self.stage = name  # the first word of labels
         self.written: set[Value] = set()
-        self.acts = self.faults = False
+        self.acts = self.faults = self.reports = False
         self.prints: tuple[Statement, bool, list[tuple[str, Expr | None]]] | None = None
 
         self.scope.add(*pragmas.for_function(function))
@@ -91,7 +91,7 @@ class FunctionPrinter:
         self.prototype = f"{result} {name}({', '.join(parameters)})"
         self.body = self.scope.statements
         written = frozenset(i for i, each in enumerate(function.parameters) if each in self.written)
-        self.callee = Callee(name, written, self.acts or bool(written), self.faults)
+        self.callee = Callee(name, written, self.acts or bool(written), self.faults, self.reports)
 
     def text_of(self, expr: Expr) -> str:
         self.unit.require(expr.traits, self.op)
@@ -336,6 +336,7 @@ class FunctionPrinter:
             self.scope.settle()
             texts = [*map(self.text_of, arguments), *self._outputs(op)]
             self.scope.add(f"{callee.name}({', '.join(texts)});")
+            self._return_if_stopped(callee)
             return
         dtype = views.type_of(op.result)
         expr = call(
@@ -344,6 +345,7 @@ class FunctionPrinter:
         if callee.acts:
             self.scope.settle()
             self.scope.name(op.result, expr)
+            self._return_if_stopped(callee)
         else:
             self._define(op.result, expr.but(traits=expr.traits | Traits(faults=callee.faults)))
 
@@ -375,6 +377,15 @@ class FunctionPrinter:
         statements.append(Simulated(f"{self.text_of(printing.printf(items, is_message))};"))
         self.prints = statements[-1], is_message, items
 
+    def _return_if_stopped(self, callee: Callee) -> None:
+        if callee.reports:
+            self.reports = True
+            cleared = ["hcl_stopped = false;"] if self.function.name == TOP else []
+            self.scope.add(Simulated(Branch("hcl_stopped", [*cleared, self._early_return()])))
+
+    def _early_return(self) -> str:
+        return "return 0;" if len(self.function.results) == 1 else "return;"
+
     def _fail(self, op: Operation) -> None:
         error, line = _ERRORS[views.attribute(op, "kind")], views.line_of(op)
         self.scope.settle()
@@ -383,6 +394,11 @@ class FunctionPrinter:
             text = f"hcl_csim::stop({self.unit.guards.number(Site(error, line))});"
         elif error is None and self.function.name == TOP:
             text = "return;"
+        elif error is None:
+            self.reports = True
+            self.unit.needs.add("hcl_stopped")
+            self.scope.add(Simulated("hcl_stopped = true;"))
+            text = self._early_return()
         else:
             self.unit.needs.add("hcl_stop")
             text = f"hcl_stop({literals.string(line.place if line else self.function.name)});"

@@ -172,6 +172,11 @@ static void hcl_stop(const char *place) {
 #endif""",
         ("<cstdio>", "<cstdlib>"),
     ),
+    "hcl_stopped": Piece("""\
+#ifndef __SYNTHESIS__
+// An assertion has failed, and each function on the way back to the top returns at once.
+static bool hcl_stopped = false;
+#endif"""),
     "hcl_digits": Piece(
         """\
 #ifndef __SYNTHESIS__

@@ -23,6 +23,7 @@ class Callee:
     written: frozenset[int]  # the positions of the buffers that it stores to
     acts: bool  # on anything besides its results
     faults: bool
+    reports: bool = False  # it may set `hcl_stopped`, and its caller must then return
 
 
 @dataclass
