@@ -49,3 +49,13 @@ def test_hcl_mlir_has_the_same_exception_classes():
     assert {"HCLException", "APIError", "PassWarning"} <= set(hcl_mlir.exceptions.__all__)
     for name in hcl_mlir.exceptions.__all__:
         assert getattr(hcl_mlir, name) is getattr(errors, name)
+
+
+def test_the_schedule_module_has_all_of_its_topic():
+    from heterocl.schedule import Partition, create_schedule, customize
+
+    assert (Partition, create_schedule, customize) == (
+        hcl.Partition,
+        hcl.create_schedule,
+        hcl.customize,
+    )

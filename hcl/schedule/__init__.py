@@ -13,6 +13,16 @@ No op may outlive the transaction. Every primitive takes a name wherever it take
 is how `history` prints it.
 """
 
+import importlib
+from typing import Any
+
 from hcl.schedule.schedule import Schedule, Stage
 
 __all__ = ["Schedule", "Stage"]
+
+
+def __getattr__(name: str) -> Any:
+    """The rest of HeteroCL's `schedule` module, some of which is built on this package."""
+    if name not in ("Partition", "create_schedule", "customize"):
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(importlib.import_module("hcl"), name)
