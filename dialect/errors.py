@@ -58,6 +58,10 @@ class APIError(HCLError):
     """A function was called in a way that has no meaning."""
 
 
+class NoAttributeError(APIError, AttributeError):
+    """A stage, a tensor or a value lacks the loop, stage or field that was asked for."""
+
+
 class DTypeError(HCLError):
     """A type is malformed, or wrong for its use."""
 

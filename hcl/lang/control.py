@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+import functools
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, ExitStack, contextmanager
 from dataclasses import replace
+from typing import Any, Generic, NoReturn, ParamSpec, TypeVar
 
 from hcl.dialect.errors import APIError, DSLError
 from hcl.dialect.source import user_line
@@ -14,8 +16,47 @@ from hcl.lang.expr import Expr
 from hcl.lang.nodes import For, If, Kind, Literal, LoopKind, Node, Variable
 from hcl.lang.tracer import FrameKind
 
+_Given = TypeVar("_Given")
+_Parameters = ParamSpec("_Parameters")
 
-@contextmanager
+
+class _Block(Generic[_Given]):
+    """What `with` opens. Any other use is a mistake, which would otherwise pass in silence."""
+
+    def __init__(self, form: str, manager: AbstractContextManager[_Given]) -> None:
+        self._form, self._manager = form, manager
+        self._unopened = session.tracer().unopened
+        self._unopened[self] = user_line()
+
+    def __enter__(self) -> _Given:
+        if self._unopened.pop(self, None) is None:
+            raise APIError("this block is opened twice", hint=f"call hcl.{self._form} again")
+        return self._manager.__enter__()
+
+    def __exit__(self, *raised: Any) -> None:
+        self._manager.__exit__(*raised)
+
+    def _refuse(self) -> NoReturn:
+        self._unopened.pop(self, None)
+        raise APIError(
+            f"hcl.{self._form} opens a block, which Python's `if`, `while` and `for` cannot do",
+            hint=f"write `with hcl.{self._form}(...)`",
+        )
+
+    __bool__ = __iter__ = _refuse
+
+
+def _block(form: Callable[_Parameters, Iterator[_Given]]) -> Callable[_Parameters, _Block[_Given]]:
+    manager = contextmanager(form)
+
+    @functools.wraps(form)
+    def make(*args: _Parameters.args, **kwargs: _Parameters.kwargs) -> _Block[_Given]:
+        return _Block(form.__name__, manager(*args, **kwargs))
+
+    return make
+
+
+@_block
 def for_(
     begin: object, end: object, step: object = 1, tag: str | None = None, name: str | None = None
 ) -> Iterator[Expr]:
@@ -66,7 +107,7 @@ def _snapshot(value: Node, name: str) -> Expr:
     return Expr(tracer.load(line, variable))
 
 
-@contextmanager
+@_block
 def while_(cond: object) -> Iterator[None]:
     """`with hcl.while_(cond)` tests `cond` afresh before each pass."""
     tracer, line = session.tracer(), user_line()
@@ -77,7 +118,7 @@ def while_(cond: object) -> Iterator[None]:
     tracer.add(nodes.While(line, name, condition, frame.block))
 
 
-@contextmanager
+@_block
 def if_(cond: object) -> Iterator[None]:
     """`with hcl.if_(cond)` runs its block unless `cond` is zero."""
     tracer, line = session.tracer(), user_line()
@@ -87,7 +128,7 @@ def if_(cond: object) -> Iterator[None]:
     tracer.add(If(line, ((condition, frame.block),)))
 
 
-@contextmanager
+@_block
 def elif_(cond: object) -> Iterator[None]:
     """A further branch of the latest `if_` of the same block."""
     tracer = session.tracer()
@@ -99,7 +140,7 @@ def elif_(cond: object) -> Iterator[None]:
     tracer.frame.statements[position] = replace(chain, branches=branches)
 
 
-@contextmanager
+@_block
 def else_() -> Iterator[None]:
     """The last branch of the latest `if_` of the same block."""
     tracer = session.tracer()

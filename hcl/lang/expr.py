@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import Any, NoReturn
 
-from hcl.dialect.errors import APIError
+from hcl.dialect.errors import APIError, NoAttributeError
 from hcl.dialect.types import Struct, Type, TypeLike
 from hcl.lang import bits, operators, session, values
 from hcl.lang.nodes import Node, Symbol
@@ -88,6 +88,9 @@ class Operand(values.Traced):
     __float__ = _refusal(
         "Python cannot compute with a traced value", "use hcl.cast, hcl.sqrt, hcl.exp and their kin"
     )
+    __round__ = __trunc__ = _refusal(
+        "Python cannot round a traced value", "use hcl.cast, hcl.rint, hcl.floor or hcl.ceil"
+    )
     __array__ = _refusal(
         "NumPy cannot use a traced value", "subscript an hcl.const_tensor instead of an array"
     )
@@ -96,6 +99,11 @@ class Operand(values.Traced):
         raise APIError("traced values have no `**`", hint="multiply, or use hcl.power for floats")
 
     __rpow__ = __pow__
+
+    def __divmod__(self, other: object) -> NoReturn:
+        raise APIError("traced values have no `divmod`", hint="use `/` and `%`, which go together")
+
+    __rdivmod__ = __divmod__
 
     def __abs__(self) -> NoReturn:
         raise APIError("traced values have no `abs`", hint="use hcl.select(x < 0, 0 - x, x)")
@@ -148,7 +156,7 @@ class Expr(Operand):
         dtype = None if name == "_node" else self._node.dtype
         if isinstance(dtype, Struct) and (name in dtype.dtype_dict or not name.startswith("_")):
             return bits.read_field(self._node, dtype, name)
-        raise AttributeError(f"a traced value has no attribute `{name}`")
+        raise NoAttributeError(f"a traced value has no attribute `{name}`")
 
     def __iter__(self) -> NoReturn:
         raise APIError("cannot iterate over a traced value", hint="loop with hcl.for_")

@@ -41,6 +41,9 @@ def def_(
     """
     if callable(shapes):  # used bare, as `@hcl.def_`
         return def_()(shapes)
+    for role, given in (("shapes", shapes), ("arg_names", arg_names)):
+        if not isinstance(given, list | tuple | None):
+            raise APIError(f"`{role}` must be a list, with an entry for each parameter")
     listed = dtypes if isinstance(dtypes, list | tuple) else None
     options = _Options(
         name=name,
@@ -186,6 +189,7 @@ class _Call:
         for variable in call.written:
             tracer.writes[variable].append(write)
         if function.result is not None:
+            tracer.calls.append(call)
             return Expr(call)
         handles = tuple(map(Tensor, results))
         return handles if traced.returns_tuple else next(iter(handles), None)

@@ -5,6 +5,8 @@ from __future__ import annotations
 from dataclasses import dataclass
 from typing import Any
 
+from hcl.dialect.errors import NoAttributeError
+
 
 @dataclass(frozen=True)
 class Axis:
@@ -28,7 +30,7 @@ class Scope:
     def __getattr__(self, name: str) -> Any:
         members = self.__dict__.get("members", {})
         if name not in members:
-            raise AttributeError(
+            raise NoAttributeError(
                 f"`{self.__dict__.get('name')}` has no `{name}`; "
                 f"it has {', '.join(members) or 'nothing named within it'}"
             )

@@ -18,6 +18,7 @@ from hcl.lang.tensor import Tensor, as_tensor
 from hcl.lang.trace import Trace
 from hcl.lang.tracer import Tracer
 from hcl.lang.trimming import Trimmed
+from hcl.lang.unused import warn_of_unused
 
 _PUBLISHED = "__hcl_stages__"
 
@@ -40,6 +41,7 @@ def trace_kernel(
                 "there is nothing to schedule: no statement was made since the last schedule",
                 hint="pass the kernel as a function: hcl.create_schedule(inputs, kernel)",
             )
+        warn_of_unused(top_level)
         return _finish(top_level, parameters, body), top_level.inner_schedules
     tracer = Tracer()
     for variable in parameters:
@@ -51,6 +53,7 @@ def trace_kernel(
             for axis, length in each.lengths.items():
                 results = own_results([*map(Tensor, [*results, length])], tracer.frame.statements)
                 results[-1].length = Length(position, axis)
+    warn_of_unused(tracer)
     _publish(func, tracer.kernel.members)
     return _finish(tracer, parameters + results, tracer.frame.block), tracer.inner_schedules
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import builtins
+import inspect
 import math
 from collections.abc import Callable, Sequence
 from enum import Enum
@@ -50,6 +51,12 @@ def reducer(
     """
     if not callable(freduce):
         raise APIError(f"`freduce` must be a function, not {type(freduce).__name__}")
+    try:
+        inspect.signature(freduce).bind("element", "accumulator")
+    except TypeError:
+        raise APIError("`freduce` must take an element and the accumulator") from None
+    except ValueError:
+        pass  # some built-in functions have no signature
 
     def reduce(
         expr: object,

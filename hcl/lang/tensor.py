@@ -14,6 +14,7 @@ from hcl.dialect.errors import (
     APIError,
     HCLNotImplementedError,
     MLIRLimitationError,
+    NoAttributeError,
     TensorError,
 )
 from hcl.dialect.extents import Extent, Formula, Shape, Size, capacity
@@ -151,7 +152,7 @@ class Tensor(Operand):
     def __getattr__(self, name: str) -> Any:
         if name not in Tensor.__slots__ and self.stage is not None:
             return getattr(self.stage, name)
-        raise AttributeError(f"a tensor has no attribute `{name}`")
+        raise NoAttributeError(f"a tensor has no attribute `{name}`")
 
     def __repr__(self) -> str:
         return f"Tensor({self.name}: {self.dtype}{list(self.shape)})"

@@ -67,6 +67,8 @@ class Tracer:
         self.functions: dict[Hashable, Any] = {}
         self.instances: list[str] = []
         self.inner_schedules: list[Any] = []  # those that the instances made of themselves
+        self.calls: list[nodes.Call] = []  # those that give a value, used or not
+        self.unopened: dict[object, SourceLine] = {}  # blocks that wait for their `with`
         self._operations = 0
         self._warned: set[tuple[SourceLine, SourceLine]] = set()
 
@@ -93,10 +95,13 @@ class Tracer:
         """Collect statements apart. After an error they are dropped with the frame."""
         if len(self.frames) > 2 * MAX_NESTING:  # a stage opens two; building counts exactly
             raise MLIRLimitationError(f"blocks are nested more than {MAX_NESTING} deep")
-        depth = len(self.frames)
+        depth, calls = len(self.frames), len(self.calls)
         self.frames.append(Frame(kind, deliver, scope))
         try:
             yield self.frames[depth]
+        except BaseException:
+            del self.calls[calls:]
+            raise
         finally:
             del self.frames[depth:]
 

@@ -26,7 +26,8 @@ class Choices:
 
     def __init__(self, expressions: Expressions) -> None:
         self.expressions = expressions
-        self.builder, self.facts = expressions.builder, expressions.facts
+        self.builder = expressions.builder
+        self.facts: facts.Analysis = expressions.facts
         self._branches = 0
 
     def select(

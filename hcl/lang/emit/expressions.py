@@ -140,6 +140,9 @@ class Expressions:
         callee = self.function.callee(call)
         arguments = []
         for node, dtype in zip(call.operands, callee.symbol_types, strict=True):
+            if dtype == self.facts[node].dtype:
+                held = INDEX_PARAMETER if isinstance(dtype, Index) else dtype
+                facts.warn_if_cut(self.facts[node], held, call)
             if not isinstance(dtype, Index):
                 arguments.append((yield from self.convert(node, dtype)))
             elif facts.converted(self.facts[node], INDEX_PARAMETER).affine is not None:

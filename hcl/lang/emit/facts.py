@@ -13,7 +13,7 @@ from typing import NamedTuple
 from hcl.dialect import extents
 from hcl.dialect.affine import Affine
 from hcl.dialect.encoding import Value
-from hcl.dialect.errors import DSLError, MLIRLimitationError, Note
+from hcl.dialect.errors import DSLError, DTypeWarning, MLIRLimitationError, Note
 from hcl.dialect.extents import Profile, span_of
 from hcl.dialect.interval import Interval
 from hcl.dialect.limits import MAX_EXPRESSION_BITS
@@ -192,6 +192,17 @@ def check_width(bits: int, node: Node) -> None:
         )
 
 
+def warn_if_cut(index: Facts, dtype: Type, node: Node) -> None:
+    """`node` keeps only the bits of `dtype`, which was sized for counters of 33 bits."""
+    from_counters = is_integer(dtype) and not index.reads
+    if from_counters and not index.range.within(Interval.of(ir_type(dtype))):
+        DTypeWarning(
+            f"this index may need {index.range.bits} bits, and is cut to {dtype} here",
+            node.line,
+            hint="convert the loop variable first, with hcl.cast(hcl.Int(64), i)",
+        ).warn()
+
+
 def _fits_a_map(affine: Affine, facts: Facts) -> bool:
     if affine.as_variable() is not None:
         return True
@@ -237,6 +248,8 @@ def _apply(node: nodes.Apply, dtype: Type, operands: list[Facts]) -> Facts:
         return Facts(dtype, _logic(operator, [truth(each) for each in operands]), is_condition=True)
     if isinstance(dtype, Float):
         return _exact_float(operator, dtype, operands)
+    if operator in _BY_TYPE:
+        warn_if_cut(operands[0], operands[0].dtype, node)
     if operator in (operators.SHL, operators.SHR):
         return _shift(node, dtype, *operands)
     if operator in (operators.INVERT, operators.REVERSE, operators.POPCOUNT):
@@ -257,6 +270,7 @@ def _apply(node: nodes.Apply, dtype: Type, operands: list[Facts]) -> Facts:
     return _wrapped(facts) if operator is operators.NEG or isinstance(dtype, Index) else facts
 
 
+_BY_TYPE = (operators.SHL, operators.NEG, operators.INVERT, operators.REVERSE, operators.POPCOUNT)
 _BITWISE = (operators.AND, operators.OR, operators.XOR)
 
 
