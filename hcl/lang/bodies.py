@@ -42,10 +42,7 @@ def trace_body(
 
 
 def _may_leave(statement: Statement) -> bool:
-    def statements(item: nodes.Item) -> list[nodes.Item]:
-        return [child for child in item.children() if isinstance(child, Statement)]
-
-    return any(isinstance(item, Leave) for item in nodes.walk([statement], statements))
+    return any(isinstance(item, Leave) for item in nodes.walk([statement], nodes.statements_in))
 
 
 def _always_leaves(block: Block | None) -> bool:

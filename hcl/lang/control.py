@@ -135,6 +135,7 @@ def elif_(cond: object) -> Iterator[None]:
     position, chain = _open_chain("elif_")
     condition = values.as_condition(cond)  # it is tested before any store of the earlier branches
     with tracer.block() as frame:
+        frame.chain = chain
         yield
     branches = (*chain.branches, (condition, frame.block))
     tracer.frame.statements[position] = replace(chain, branches=branches)
@@ -146,6 +147,7 @@ def else_() -> Iterator[None]:
     tracer = session.tracer()
     position, chain = _open_chain("else_")
     with tracer.block() as frame:
+        frame.chain = chain
         yield
     tracer.frame.statements[position] = replace(chain, otherwise=frame.block)
 

@@ -319,6 +319,11 @@ def walk(
                 pending += reversed(tuple(within))
 
 
+def statements_in(item: Item) -> list[Item]:
+    """The children to give `walk` if it is to stay out of expressions."""
+    return [child for child in item.children() if isinstance(child, Statement)]
+
+
 def walk_with_callees(roots: Iterable[Item]) -> Iterator[Item]:
     """As `walk`, and then through each function that is called."""
 

@@ -7,6 +7,7 @@ from collections.abc import Callable, Hashable, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from enum import Enum, auto
+from functools import cached_property
 from typing import Any
 
 from hcl.dialect.errors import APIError, APIWarning, MLIRLimitationError, Note
@@ -34,10 +35,17 @@ class Frame:
     deliver: Callable[[object], None] | None = None  # records what `return_` does with its value
     scope: Scope | None = None  # gets the stages made within as attributes
     statements: list[Statement] = field(default_factory=list)
+    chain: nodes.If | None = None  # the earlier branches, if this is an `elif_` or an `else_`
 
     @property
     def block(self) -> nodes.Block:
         return tuple(self.statements)
+
+    @cached_property
+    def skipped(self) -> set[SourceLine]:
+        """The lines that do not run if this block does."""
+        bodies = [body for _, body in self.chain.branches] if self.chain else []
+        return {item.line for body in bodies for item in nodes.walk(body, nodes.statements_in)}
 
 
 @dataclass(frozen=True)
@@ -137,6 +145,8 @@ class Tracer:
         if load.variable.kind is nodes.Kind.ACCUMULATOR or (load.line, line) in self._warned:
             return
         for write in self.writes[load.variable][load.age :]:
+            if any(write.line in frame.skipped for frame in self.frames):
+                continue
             if write.frame in self.frames and not any(map(_differ, load.operands, write.indices)):
                 self._warned.add((load.line, line))
                 APIWarning(

@@ -75,6 +75,20 @@ def test_a_block_without_its_with_is_warned_of():
     assert warned_lines(kernel) == ["hcl.if_(A[0] > 0)"]
 
 
+def test_a_store_in_another_branch_does_not_fall_between_a_load_and_its_use():
+    def kernel(A):
+        old = A[0]
+        with hcl.if_(old > 0):
+            A[0] = 0
+        with hcl.elif_(old < 0):
+            A[0] = old - 1
+        with hcl.else_():
+            A[1] = old
+        A[1] = old + 1
+
+    assert warned_lines(kernel) == ["A[1] = old + 1"]
+
+
 def opened_twice(A):
     block = hcl.if_(A[0])
     with block, block:

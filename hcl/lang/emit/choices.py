@@ -26,8 +26,7 @@ class Choices:
 
     def __init__(self, expressions: Expressions) -> None:
         self.expressions = expressions
-        self.builder = expressions.builder
-        self.facts: facts.Analysis = expressions.facts
+        self.builder, self.facts = expressions.builder, expressions.facts
         self._branches = 0
 
     def select(

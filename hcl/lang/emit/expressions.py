@@ -58,7 +58,7 @@ INDEX_PARAMETER = Int(33)
 class Expressions:
     def __init__(self, function: FunctionEmitter) -> None:
         self.function, self.builder = function, function.builder
-        self.facts = Analysis(function.types, function.symbols, function.sizes)
+        self.facts: Analysis = Analysis(function.types, function.symbols, function.sizes)
         self._values: dict[Hashable, Value] = {}
         self._choices = Choices(self)
 
