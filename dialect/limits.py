@@ -38,3 +38,6 @@ MAX_PROCESSING_ELEMENTS = 1024
 
 MAX_VECTOR_BYTES = 64 * 1024 * 1024
 """The arguments of one call, for a project's test bench to be given made-up vectors."""
+
+MAX_SWEEP_POINTS = 100_000
+"""The points of one `hcl.explore`."""

@@ -82,6 +82,7 @@ from hcl.schedule.custom import Primitive, register_primitive
 from hcl.schedule.memory import Partition
 from hcl.scheme import Scheme, create_schedule_from_scheme, create_scheme
 from hcl.tools.estimator import estimate
+from hcl.tools.exploration import explore
 from hcl.tools.fit import fit_types
 from hcl.tools.profiler import profile
 from hcl.tools.verify import Verdict, verify
@@ -175,6 +176,7 @@ __all__ = [
     "erf",
     "estimate",
     "exp",
+    "explore",
     "fabs",
     "fit_types",
     "floor",

@@ -1,0 +1,226 @@
+"""`hcl.explore`: the estimate of each schedule of a family."""
+
+from __future__ import annotations
+
+import itertools
+from collections.abc import Callable, Generator, Iterable, Iterator, Mapping, Sequence
+from concurrent.futures import Executor, as_completed
+from dataclasses import dataclass
+from typing import Any
+
+from hcl.backends import tables
+from hcl.backends.vitis.platform import Platform
+from hcl.backends.vitis.report import Report
+from hcl.dialect.errors import APIError, APIWarning, HCLError, MLIRLimitationError
+from hcl.dialect.limits import MAX_SWEEP_POINTS
+from hcl.schedule import Schedule
+from hcl.tools.estimator import estimate
+from hcl.tools.plotting import new_axes
+
+Parameters = Mapping[str, Any]
+
+_RESOURCES = ("LUT", "FF", "DSP", "BRAM", "URAM")
+
+
+@dataclass(frozen=True)
+class Point:
+    """One choice of the parameters, with its `estimate`; or else the `error` that it met."""
+
+    parameters: Parameters
+    estimate: Report | None = None
+    error: str | None = None
+
+    @property
+    def latency(self) -> int | None:
+        """In cycles, at worst."""
+        return None if self.estimate is None else self.estimate.latency.worst
+
+    @property
+    def share(self) -> float | None:
+        """Of the resource that it uses most of; of 1,000,000 LUTs if the part's size is unknown."""
+        if self.estimate is None:
+            return None
+        used, available = self.estimate.resources, self.estimate.available or {"LUT": 10**6}
+        return max(used.get(name, 0) / most for name, most in available.items() if most)
+
+
+class Exploration(Sequence[Point]):
+    """The points that finished, in the order of the space. It prints as a table."""
+
+    def __init__(self, points: Sequence[Point], planned: int) -> None:
+        self._points, self._planned = list(points), planned
+
+    def __getitem__(self, index: Any) -> Any:
+        return self._points[index]
+
+    def __len__(self) -> int:
+        return len(self._points)
+
+    @property
+    def interrupted(self) -> bool:
+        return len(self) < self._planned
+
+    @property
+    def pareto(self) -> list[Point]:
+        """The points that fit and that no other beats in both latency and share, fastest first."""
+        front: list[tuple[int, float, Point]] = []
+        for entry in sorted(self._measured(fitting=True), key=lambda entry: entry[:2]):
+            if not front or entry[1] < front[-1][1]:
+                front.append(entry)
+        return [point for *_, point in front]
+
+    def _measured(self, *, fitting: bool) -> Iterator[tuple[int, float, Point]]:
+        for point in self._points:
+            latency, share, report = point.latency, point.share, point.estimate
+            if report is None or latency is None or share is None:
+                continue
+            if (report.fits is not False) == fitting:
+                yield latency, share, point
+
+    def _report(self) -> tuple[str, list[tables.Table], list[str]]:
+        names = list(dict.fromkeys(name for point in self._points for name in point.parameters))
+        best = set(map(id, self.pareto))
+        rows = [
+            [
+                *(str(each.parameters.get(name, "")) for name in names),
+                *_cells(each, id(each) in best),
+            ]
+            for each in self._points
+        ]
+        remarks = [f"Interrupted after {len(self)} of {self._planned} points."] * self.interrupted
+        table = [[*names, "Latency", "Interval", *_RESOURCES, "Result"], *rows]
+        return "Estimates (not synthesised)", [table], remarks
+
+    def __repr__(self) -> str:
+        return tables.as_text(*self._report())
+
+    def _repr_html_(self) -> str:
+        return tables.as_html(*self._report())
+
+    def plot(self, axes: Any = None) -> Any:
+        """Draw latency against share of the part, with the front. Returns matplotlib's axes."""
+        axes = axes or new_axes(7, 4.2)
+        for fitting, label, look in ((True, "fits", "o"), (False, "does not fit", "x")):
+            if found := list(self._measured(fitting=fitting)):
+                shares, latencies = [100 * each[1] for each in found], [each[0] for each in found]
+                axes.plot(shares, latencies, look, color="#909090", label=label)
+        front = [(100 * (each.share or 0), each.latency, each.parameters) for each in self.pareto]
+        axes.plot(
+            [x for x, *_ in front],
+            [y for _, y, _ in front],
+            "o-",
+            color="#2a78c2",
+            label="Pareto front",
+        )
+        for x, y, parameters in front:
+            text = ", ".join(f"{name}={value}" for name, value in parameters.items())
+            axes.annotate(
+                text, (x, y), (5, 5), textcoords="offset points", fontsize=8, parse_math=False
+            )
+        axes.set(
+            xlabel="share of the scarcest resource (%)", ylabel="latency (cycles)", yscale="log"
+        )
+        axes.set_title("Estimates (not synthesised)")
+        axes.margins(0.12)
+        axes.legend(frameon=False)
+        return axes
+
+
+def _cells(point: Point, is_best: bool) -> list[str]:
+    report = point.estimate
+    if report is None:
+        return [*"-" * (2 + len(_RESOURCES)), point.error or ""]
+    figures = report.latency.worst, report.interval.worst, *map(report.resources.get, _RESOURCES)
+    result = "does not fit" if report.fits is False else "Pareto" if is_best else ""
+    return [*("?" if each is None else f"{each:,}" for each in figures), result]
+
+
+def explore(
+    make_schedule: Callable[..., Schedule],
+    space: Mapping[str, Iterable[Any]] | Iterable[Parameters],
+    platform: Platform,
+    executor: Executor | None = None,
+    *,
+    clock_mhz: float = 100,
+    progress: bool = True,
+) -> Exploration:
+    """Estimate `make_schedule(**parameters)` for each point of a space.
+
+    `space` maps each parameter to its values, and every combination is tried; or it lists the
+    points as dicts. With an `executor` of `concurrent.futures`, or a Dask client, they run there.
+    A point that fails is a row with its error. Ctrl-C returns the points that have finished.
+    """
+    from tqdm.auto import tqdm  # slow to import
+
+    if not callable(make_schedule) or not isinstance(platform, Platform):
+        raise APIError("hcl.explore takes a function that makes a schedule, a space and a platform")
+    points, finished = _points(space), dict[int, Point]()
+    with tqdm(total=len(points), disable=not progress, unit="point") as bar:
+        results = _results(
+            executor, [(make_schedule, each, platform, clock_mhz) for each in points]
+        )
+        try:
+            for number, point in results:
+                finished[number] = point
+                bar.update()
+        except KeyboardInterrupt:
+            APIWarning(f"interrupted after {len(finished)} of {len(points)} points").warn()
+        finally:
+            results.close()
+    return Exploration([finished[number] for number in sorted(finished)], len(points))
+
+
+def _points(space: object) -> list[Parameters]:
+    if isinstance(space, Mapping):
+        if any(isinstance(each, str) or not isinstance(each, Iterable) for each in space.values()):
+            raise APIError("each parameter needs a list of values", hint='write {"factor": [2, 4]}')
+        axes = [list(itertools.islice(each, MAX_SWEEP_POINTS + 1)) for each in space.values()]
+        names = list(space)
+        space = (dict(zip(names, values, strict=True)) for values in itertools.product(*axes))
+    listed = (
+        list(itertools.islice(space, MAX_SWEEP_POINTS + 1)) if isinstance(space, Iterable) else []
+    )
+    if not listed or not all(isinstance(each, Mapping) for each in listed):
+        raise APIError("`space` must be a dict of lists or a list of dicts, and not empty")
+    if len(listed) > MAX_SWEEP_POINTS:
+        raise MLIRLimitationError(f"the space has more than {MAX_SWEEP_POINTS:,} points")
+    return listed
+
+
+def _results(
+    executor: Any, jobs: list[tuple[Any, ...]]
+) -> Generator[tuple[int, Point], None, None]:
+    """Each job's number and result, as they finish. Closing it cancels the rest."""
+    if executor is None:
+        yield from enumerate(itertools.starmap(_evaluate, jobs))
+        return
+    executor = executor.get_executor() if hasattr(executor, "get_executor") else executor
+    if not hasattr(executor, "submit"):
+        raise APIError(f"a {type(executor).__name__} is not an executor of concurrent.futures")
+    numbers = {}
+    try:
+        for number, job in enumerate(jobs):
+            numbers[executor.submit(_evaluate, *job)] = number
+        for future in as_completed(numbers):
+            number = numbers[future]
+            try:
+                yield number, future.result()
+            except Exception as error:  # it could not be sent, or its worker died
+                yield number, Point(jobs[number][1], error=_describe(error))
+    finally:
+        for future in numbers:
+            future.cancel()
+
+
+def _evaluate(
+    make_schedule: Callable[..., Schedule], parameters: Parameters, platform: Platform, mhz: float
+) -> Point:
+    try:
+        return Point(parameters, estimate(make_schedule(**parameters), platform, clock_mhz=mhz))
+    except Exception as error:
+        return Point(parameters, error=_describe(error))
+
+
+def _describe(error: Exception) -> str:
+    text = f"{error.message} ({error.line.place})" if isinstance(error, HCLError) else str(error)
+    return f"{type(error).__name__}: {text}"
