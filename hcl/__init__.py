@@ -81,6 +81,7 @@ from hcl.schedule import Schedule
 from hcl.schedule.custom import Primitive, register_primitive
 from hcl.schedule.memory import Partition
 from hcl.scheme import Scheme, create_schedule_from_scheme, create_scheme
+from hcl.tools.auto import autoschedule
 from hcl.tools.estimator import estimate
 from hcl.tools.exploration import explore
 from hcl.tools.fit import fit_types
@@ -151,6 +152,7 @@ __all__ = [
     "and_",
     "asarray",
     "assert_",
+    "autoschedule",
     "bitcast",
     "break_",
     "build",

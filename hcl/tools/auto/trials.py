@@ -1,0 +1,71 @@
+"""Estimating a schedule once its arrays have the banks that its pipelines ask for."""
+
+from __future__ import annotations
+
+import contextlib
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+from hcl.backends.vitis.estimate.result import Estimate
+from hcl.backends.vitis.platform import Platform
+from hcl.dialect.errors import ScheduleError
+from hcl.passes.schedule.draft import Draft
+from hcl.schedule import Schedule
+from hcl.schedule.memory import Partition
+from hcl.tools.estimator import estimate
+
+Banks = Mapping[tuple[str, int], int]
+"""The cyclic factor of each tensor and dimension."""
+
+_MOST_ROUNDS = 4
+_MOST_BANKS = 1024  # of one tensor
+
+
+@dataclass(frozen=True)
+class Trial:
+    schedule: Schedule
+    estimate: Estimate
+    banks: Banks
+
+
+@dataclass(frozen=True)
+class Target:
+    platform: Platform
+    clock_mhz: float
+
+    def trial(self, s: Schedule, stage: str | None = None, banks: Banks | None = None) -> Trial:
+        """`s` with `banks`, and with more for as long as ports hold back a pipeline of `stage`."""
+        wanted = dict(banks or {})
+        for _ in range(_MOST_ROUNDS):
+            banked = _partitioned(s, wanted)
+            result = Trial(banked, estimate(banked, self.platform, self.clock_mhz), dict(wanted))
+            for each in result.estimate.bottlenecks:
+                if each.kind == "ports" and each.buffer and stage in (None, each.stage):
+                    _add_banks(wanted, each.buffer, each.factors, each.reads + each.writes)
+            if wanted == result.banks:
+                break
+        return result
+
+
+def _add_banks(
+    banks: dict[tuple[str, int], int], tensor: str, factors: Mapping[int, int], accesses: int
+) -> None:
+    """Part the accesses along the best dimensions, until there is a bank for every two."""
+    gained = 1
+    for dim, factor in factors.items():
+        others = math.prod(n for (name, at), n in banks.items() if name == tensor and at != dim)
+        if 2 * gained < accesses and banks.get((tensor, dim), 1) < factor <= _MOST_BANKS // others:
+            gained *= factor // banks.get((tensor, dim), 1)
+            banks[tensor, dim] = factor
+
+
+def _partitioned(s: Schedule, banks: Banks) -> Schedule:
+    banked = s.copy()
+    for (tensor, dim), factor in banks.items():
+        with contextlib.suppress(ScheduleError):  # such as an argument in device memory
+            if factor >= Draft(banked.module, "partition").buffer(tensor).shape[dim - 1]:
+                banked.partition(tensor, Partition.Complete, dim=dim)
+            else:
+                banked.partition(tensor, Partition.Cyclic, dim=dim, factor=factor)
+    return banked

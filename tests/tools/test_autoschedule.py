@@ -1,0 +1,82 @@
+import numpy as np
+import pytest
+
+import hcl
+from tests.cases import refused
+
+BOARD = hcl.Platform.pynq_z2
+
+
+def product(dtype="int16", n=16):
+    def kernel(A, B):
+        k = hcl.reduce_axis(0, n, "k")
+        element = lambda i, j: hcl.sum(A[i, k] * B[k, j], k, dtype=dtype)  # noqa: E731
+        return hcl.compute((n, n), element, "C", dtype)
+
+    return hcl.create_schedule([hcl.placeholder((n, n), name, dtype) for name in "AB"], kernel)
+
+
+def product_by_hand(s):
+    s["C"].pipeline("j")
+    s.partition("A", dim=2)
+    s.partition("B", dim=1)
+
+
+def stencil():
+    def kernel(X):
+        taps = hcl.const_tensor(np.arange(9).reshape(3, 3) * 37 - 100, "taps", "int10")
+        dy, dx = hcl.reduce_axis(0, 3, "dy"), hcl.reduce_axis(0, 3, "dx")
+        element = lambda y, x: hcl.sum(X[y + dy, x + dx] * taps[dy, dx], [dy, dx])  # noqa: E731
+        S = hcl.compute((12, 16), element, "S")
+        return hcl.compute((12, 16), lambda v, u: hcl.select(S[v, u] > 0, S[v, u], 0), "R")
+
+    return hcl.create_schedule([hcl.placeholder((14, 18), "X", "uint8")], kernel)
+
+
+def stencil_by_hand(s):
+    s.reuse_at(s.reuse_at("X", s["S"], "y"), s["S"], "x")
+    s["S"].pipeline("x")
+    s["R"].pipeline("u")
+
+
+def shares(s):
+    result = hcl.estimate(s, BOARD)
+    return max(result.resources[name] / most for name, most in result.available.items() if most)
+
+
+@pytest.mark.parametrize(
+    ("make", "by_hand"), [(product, product_by_hand), (stencil, stencil_by_hand)]
+)
+def test_it_fits_keeps_the_bits_and_is_no_slower_than_the_usual_schedule(make, by_hand):
+    s = make()
+    found = hcl.autoschedule(s, BOARD, budget=0.2)
+    assert not s.history
+    assert shares(found) <= 0.2
+    assert hcl.verify(found)
+    pasted = make()
+    exec(str(found.history), {"s": pasted, "hcl": hcl})
+    assert str(pasted) == str(found)
+    by_hand(s)
+    assert hcl.estimate(found, BOARD).latency.worst <= hcl.estimate(s, BOARD).latency.worst
+
+
+def test_a_looser_interval_costs_less():
+    loose, tight = (hcl.autoschedule(product(), BOARD, interval=n) for n in (5000, 700))
+    assert (
+        hcl.estimate(tight, BOARD).interval.worst
+        <= 700
+        < hcl.estimate(loose, BOARD).interval.worst
+        <= 5000
+    )
+    assert shares(loose) < shares(tight)
+
+
+def test_a_float_sum_keeps_its_order():
+    found = hcl.autoschedule(product("float32", 8), BOARD, interval=900)
+    assert not found.reassociated
+    assert hcl.verify(found)
+
+
+def test_an_interval_out_of_reach_names_the_stage():
+    with refused(hcl.ScheduleError, "its stage `C` takes", "hcl.autoschedule"):
+        hcl.autoschedule(product(n=8), BOARD, interval=10, budget=0.05)
