@@ -23,9 +23,9 @@ def chosen_cases():
     with warnings.catch_warnings(action="ignore"):
         cases = collect_testcases()
     for number, case in enumerate(cases):
-        first, *others = case.model.graph.node
-        is_direct = first.op_type in OPERATORS and not others and "_expanded" not in case.name
-        if is_direct or number % EVERY == 0:
+        nodes = case.model.graph.node
+        is_small = len(nodes) <= 4 and all(node.op_type in OPERATORS for node in nodes)
+        if is_small or number % EVERY == 0:
             yield case
 
 

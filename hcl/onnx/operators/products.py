@@ -140,7 +140,7 @@ def matrix_product(node: Node, a: Value, b: Value) -> Contraction:
 
 def _gemm(node: Node) -> Value:
     a, b = (
-        transposed(node, node.input(k), [1, 0] if node.attribute(flag) else [0, 1])
+        transposed(node, node.input(k), [1, 0]) if node.attribute(flag) else node.input(k)
         for k, flag in enumerate(("transA", "transB"))
     )
     alpha, beta = node.attribute("alpha"), node.attribute("beta")
