@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
+from fractions import Fraction
 from functools import reduce
 
 from hcl.dialect import views
@@ -108,10 +109,12 @@ def slide_of(access: Reference, loop: Operation) -> Slide | None:
     if len(moving) != 1:
         return None
     ((dimension, term),) = moving
-    step, period = start[dimension].terms[term], 1
-    if isinstance(term, FloorDiv) and list(term.dividend.terms) == [counter]:
-        step, period = step * term.dividend.terms[counter], term.divisor
-    elif Affine.variable(term).as_variable() is None:
+    speed, inner = Fraction(start[dimension].terms[term]), term
+    while isinstance(inner, FloorDiv) and len(inner.dividend.terms) == 1:
+        speed /= inner.divisor
+        ((inner, factor),) = inner.dividend.terms.items()
+        speed *= factor
+    if Affine.variable(inner).as_variable() is None:
         return None
     if dimension in access.unknown_dimensions and any(
         views.definition(variable) is not None and is_within(variable, loop)
@@ -119,7 +122,7 @@ def slide_of(access: Reference, loop: Operation) -> Slide | None:
     ):
         return None
     origin = tuple(Affine(0, {**index.terms, term: 0}) for index in start)
-    return Slide(dimension, step, period, origin)
+    return Slide(dimension, speed.numerator, speed.denominator, origin)
 
 
 def is_read_again(nest: Nest, reads: Sequence[Reference]) -> bool:

@@ -18,6 +18,7 @@ from hcl.dialect.interval import Interval
 from hcl.dialect.views import Buffer, Loop, Operation
 from hcl.passes.analysis.bounds import unproved_dimensions, within
 from hcl.passes.analysis.conditions import TRUE, Condition, all_of, at_most
+from hcl.passes.analysis.dependences import reversed_dependences
 from hcl.passes.analysis.footprints import Region, Slide, footprint, is_read_again, slide_of
 from hcl.passes.analysis.nest import Nest, Reference
 from hcl.passes.analysis.scope import Level, profile_of
@@ -37,6 +38,7 @@ class Sweep:
     tier: Tier
     slide: Slide
     taps: Interval  # the places that an iteration reads, beside its `progress`
+    phase: int = 0  # less than a period: it has each place fed as late as can be
 
     @property
     def stride(self) -> int:
@@ -52,14 +54,14 @@ class Sweep:
 
     @property
     def progress(self) -> Affine:
-        return self.counter * self.stride // self.slide.period
+        return (self.counter * self.stride + self.phase) // self.slide.period
 
     def place(self, read: Reference) -> Affine:
         dimension = self.slide.dimension
         return (read.indices[dimension] - self.slide.origin[dimension]) * self.sign
 
     def tick(self, iteration: Affine) -> Affine:
-        return iteration * self.stride + self.taps.high * self.slide.period
+        return iteration * self.stride + self.phase + self.taps.high * self.slide.period
 
 
 @dataclass(frozen=True)
@@ -122,7 +124,7 @@ def bounds_of(reads: Sequence[Reference], position: Callable[[Reference], Affine
 
 
 def find_window(draft: Draft, nest: Nest, tensor: Buffer) -> Window:
-    """The largest group of reads of `tensor` that slides with the loop `nest.root` and overlaps."""
+    """The largest group of reads of `tensor` that slides with the loop `nest.root`, to a gain."""
     loop = Loop(nest.root)
     groups: dict[Slide, list[Reference]] = {}
     risky: dict[Operation, Condition] = {}
@@ -141,7 +143,7 @@ def find_window(draft: Draft, nest: Nest, tensor: Buffer) -> Window:
 
     for slide, reads in sorted(groups.items(), key=lambda group: -len(group[1])):
         sweep = _sweep(loop, slide, tensor, reads)
-        if _overlaps(nest, sweep, reads):
+        if _overlaps(nest, sweep, reads) or _steps_back(nest, sweep, reads):
             _warn_of_others(loop, [read for read in live if read not in reads])
             sweeps = _with_inner_sweeps(nest, sweep, tensor, reads)
             dimensions = [_dimension(tensor, n, sweeps, reads) for n in range(len(tensor.shape))]
@@ -151,6 +153,10 @@ def find_window(draft: Draft, nest: Nest, tensor: Buffer) -> Window:
 
 def _sweep(loop: Loop, slide: Slide, tensor: Buffer, reads: list[Reference]) -> Sweep:
     sweep = Sweep(Tier.of(loop, tensor, [read.op for read in reads]), slide, Interval.point(0))
+    if slide.period > 1:
+        now = sweep.tick(sweep.counter)
+        ahead = bounds_of(reads, lambda read: sweep.place(read) * slide.period - now)
+        sweep = replace(sweep, phase=ahead.high % slide.period)
     return replace(sweep, taps=bounds_of(reads, lambda read: sweep.place(read) - sweep.progress))
 
 
@@ -159,6 +165,16 @@ def _overlaps(nest: Nest, sweep: Sweep, reads: list[Reference]) -> bool:
     if length(sweep.taps) * sweep.slide.period <= sweep.stride:
         return False
     return length(sweep.taps) > 1 or is_read_again(nest, reads)
+
+
+def _steps_back(nest: Nest, sweep: Sweep, reads: list[Reference]) -> bool:
+    """Whether a read may follow one that is further on, so that a feed would put them in order."""
+    places = {read.op: [sweep.place(read)] for read in reads}
+    conflicting = tuple(replace(read, indices=(), is_store=True) for read in reads)
+    overtaken = reversed_dependences(
+        replace(nest, events=conflicting), lambda read: places[read.op], commuting=False
+    )
+    return length(sweep.taps) > 1 and any(overtaken)
 
 
 def _with_inner_sweeps(
@@ -227,7 +243,7 @@ def _nothing_to_reuse(
         read = dict.fromkeys(each.buffer.name for each in nest.reads() if each.indices)
         hint = f"choose one of the tensors that it reads: {', '.join(read)}" if read else hint
     elif is_sliding:
-        reason = f"no two iterations of `{name}` read the same element"
+        reason = f"`{name}` reads it in order, and no two iterations read the same element"
     elif all(read.is_in_call for read in reads):
         reason = f"`{name}` only passes it to a function"
         hint = "call `reuse_at` on a stage of that function"

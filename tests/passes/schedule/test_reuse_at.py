@@ -231,6 +231,69 @@ def test_a_loop_with_nothing_to_reuse_is_refused(element):
         s.reuse_at("A", "S", 0)
 
 
+@pytest.mark.parametrize(("taps", "stride"), [(2, 2), (3, 3), (2, 3)])
+def test_windows_that_do_not_overlap_come_to_read_a_stream_in_order(taps, stride):
+    pool, model = stencil((9, 12), taps, stride)
+    s, (a,) = scheduled(lambda A: pool(hcl.compute(A.shape, lambda *i: A[i] + 1, "P")), (9, 12))
+    lines, window = reuse_both(s, "P")
+    assert (lines.shape, window.shape) == ((taps, 12), (taps, taps))
+    s.to("P", s["S"], fifo_depth=1)
+    assert_gives(s, [a], model(a + 1))
+
+
+@pytest.mark.parametrize("strides", [(2, 3), (3, 2), (1, 2), (2, 1)])
+@pytest.mark.parametrize("lines_first", [False, True])
+def test_tensors_at_different_strides_each_get_a_window(strides, lines_first):
+    p, q = strides
+
+    def kernel(A, B):
+        r, c = hcl.reduce_axis(0, 4, "r"), hcl.reduce_axis(0, 4, "c")
+
+        def pixel(y, x):
+            return hcl.sum(A[p * y + r, p * x + c] * B[q * y + r, q * x + c], [r, c])
+
+        return hcl.compute((3, 4), pixel, "S")
+
+    s, (a, b) = scheduled(kernel, *[(2 * n + 4, 3 * n + 4) for n in strides])
+    if lines_first:
+        lines = [s.reuse_at(name, "S", "y") for name in "AB"]
+        windows = [s.reuse_at(each, "S", "x") for each in lines]
+    else:
+        windows = [reuse_both(s, name)[1] for name in "AB"]
+    assert [each.shape for each in windows] == [(4, 4)] * 2
+    assert [loops(s)[name] <= 6 * (n + 2) for name, n in (("y", 3), ("x", 4))] == [True] * 2
+    y, x = np.indices((3, 4))
+    taps = itertools.product(range(4), repeat=2)
+    expected = sum(a[p * y + r, p * x + c] * b[q * y + r, q * x + c] for r, c in taps)
+    assert_gives(s, [a, b], expected)
+    assert_in_bounds(s)
+
+
+def test_an_instance_buffers_and_partitions_its_own_tensors():
+    blur, model = stencil((8, 9), 3)
+
+    def layer(X):
+        Y = blur(X)
+        s = hcl.customize([X])
+        lines, _ = reuse_both(s, X, Y)
+        s.partition(lines, hcl.Partition.Cyclic, dim=2, factor=3)
+        s.partition(X, hcl.Partition.Block, dim=1, factor=2)
+        s.partition(Y, hcl.Partition.Cyclic, dim=2, factor=5)
+        return Y
+
+    def kernel(A, B):
+        first, second = hcl.instantiate(layer, "layer", count=2)
+        P, Q = first(A), second(B)
+        return hcl.compute(P.shape, lambda *i: P[i] - Q[i], "T")
+
+    s, (a, b) = scheduled(kernel, (8, 9), (8, 9))
+    code = str(hcl.build(s, "vhls"))
+    assert code.count("type=cyclic factor=3 dim=2") == 2
+    assert all(f"variable={name} type=block factor=2 dim=1" in code for name in "AB")
+    assert code.count("type=cyclic factor=5 dim=2") == 4  # each result, and its parameter
+    assert_gives(s, [a, b], model(a) - model(b))
+
+
 def test_a_read_out_of_bounds_is_still_reported():
     s, data = scheduled(lambda A: hcl.compute((8,), lambda x: A[x] + A[x + 1], "S"), (8,))
     s.reuse_at("A", "S", "x")
