@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable
+from collections.abc import Callable, Hashable
 from dataclasses import dataclass
 from itertools import takewhile
 
@@ -10,13 +10,14 @@ from hcl.dialect import ops, views
 from hcl.dialect.affine import Affine
 from hcl.dialect.encoding import Value
 from hcl.dialect.modes import Overflow
-from hcl.dialect.ops import Effect, Op
+from hcl.dialect.ops import Effect, Op, Predicate
 from hcl.dialect.types import Float, Type
 from hcl.dialect.views import Buffer, Operation
 from hcl.passes.analysis.nest import Nest, Reference
 
 _OPERATORS = {op.name: op for op in (ops.ADD, ops.MUL, ops.MIN, ops.MAX, ops.AND, ops.OR, ops.XOR)}
 _OPERATORS[ops.SUB.name] = ops.ADD  # `T[i] - x` adds `-x`
+_IS_GREATER = {Predicate.GT: True, Predicate.GE: True, Predicate.LT: False, Predicate.LE: False}
 _LONGEST_UPDATE = 256  # ops between the load and the store
 
 
@@ -62,6 +63,12 @@ def _place(access: Reference) -> Hashable:
 def _starting_at(reference: Reference) -> Reduction | None:
     load = views.Access(reference.op)
     value, casts, operators = load.value, [], set()
+    if choice := _choice_by(load):
+        operator, chooser = choice
+        if only := _only_store(chooser):
+            is_free = _is_free(operator, load.buffer.element, [])
+            return Reduction(load.op, only.op, operator, is_free)
+        value, operators = chooser.result, {operator}
     for _ in range(_LONGEST_UPDATE):
         users = views.users(value)
         if len(users) != 1 or users[0].block != load.op.block:
@@ -85,23 +92,88 @@ def _starting_at(reference: Reference) -> Reduction | None:
     return Reduction(load.op, store.op, operator, _is_free(operator, load.buffer.element, casts))
 
 
+def _choice_by(total: views.Access) -> tuple[Op, Operation] | None:
+    """`max` or `min`, and the op that spells it, if that is all that `total` is loaded for.
+
+    It is `select(x > total, x, total)` or `if x > total: total = x`, by any ordering comparison.
+    """
+    users = _users_past_casts(total.value)
+    test = next((op for op in users if op.name == ops.CMP.name), None)
+    if test is None or len(views.users(test.result)) != 1:
+        return None
+    (chooser,) = views.users(test.result)
+    is_greater = _IS_GREATER.get(Predicate(views.attribute(test, "predicate")))
+    if is_greater is None or chooser.block != total.op.block or users - {test, chooser}:
+        return None
+    if chooser.name == ops.SELECT.name and chooser.operands[0] == test.result:
+        arms, same = list(chooser.operands)[1:], _numbering(chooser)
+    elif store := _only_store(chooser):
+        if not _is_same_element(total, store):
+            return None
+        arms, same = [store.value, total.value], _numbering(store.op)
+    else:
+        return None
+    compared, chosen = ([same(_before_casts(v)) for v in pair] for pair in (test.operands, arms))
+    if chosen not in (compared, compared[::-1]):
+        return None
+    return (ops.MAX if is_greater == (chosen == compared) else ops.MIN), chooser
+
+
+def _keeps_value(op: Operation) -> bool:
+    return op.name == ops.CAST.name and views.is_lossless(op)
+
+
+def _users_past_casts(value: Value) -> set[Operation]:
+    found = (
+        _users_past_casts(op.result) if _keeps_value(op) else {op} for op in views.users(value)
+    )
+    return set().union(*found)
+
+
+def _before_casts(value: Value) -> Value:
+    while (source := views.definition(value)) is not None and _keeps_value(source):
+        value = source.operands[0]
+    return value
+
+
+def _only_store(op: Operation) -> views.Access | None:
+    """The store that is all that an `if` without `else` does."""
+    if op.name != views.IF_OP or len(views.blocks(op)) > 1:
+        return None
+    body = views.operations(views.blocks(op)[0])
+    is_store = body and body[-1].name == ops.STORE.name and all(map(_only_computes, body[:-1]))
+    return views.Access(body[-1]) if is_store else None
+
+
 def _is_same_element(load: views.Access, store: views.Access) -> bool:
     if load.buffer != store.buffer or load.indices == store.indices:
         return load.buffer == store.buffer
     # A subscript from data may be written out twice, as in `H[A[i]] = H[A[i]] + 1`.
-    before = views.operations(store.op.block)
-    quiet = list(takewhile(_only_computes, reversed(before[: before.index(store.op)])))
-    numbers: dict[Hashable, int] = {}
-    known: dict[Value, int] = {}
-    for op in reversed(quiet):
-        operands = tuple(known.get(each, each) for each in op.operands)
-        key = (op.name, op.result.type, operands, tuple(views.attributes(op).items()))
-        known[op.result] = numbers.setdefault(key, len(numbers))
+    same = _numbering(store.op)
 
     def numbered(access: views.Access) -> list[Affine]:
-        return [each.map(lambda v: Affine.variable(known.get(v, v))) for each in access.indices]
+        return [each.map(lambda v: Affine.variable(same(v))) for each in access.indices]
 
     return numbered(load) == numbered(store)
+
+
+def _numbering(end: Operation) -> Callable[[Value], Hashable]:
+    """Gives one key to values that are computed alike, in the last ops before `end` that store
+    nothing. Those may reach out of an `if`."""
+    before = views.operations(end.block)
+    before = before[: before.index(end)]
+    if (around := next(views.ancestors(end))).name == views.IF_OP:
+        outside = views.operations(around.block)
+        before = outside[: outside.index(around)] + before
+    numbers: dict[Hashable, int] = {}
+    known: dict[Value, int] = {}
+    for op in reversed(list(takewhile(_only_computes, reversed(before)))):
+        operands = tuple(known.get(each, each) for each in op.operands)
+        attributes = views.attributes(op)
+        attributes.pop(views.SERVES, None)
+        key = (op.name, op.result.type, operands, tuple(attributes.items()))
+        known[op.result] = numbers.setdefault(key, len(numbers))
+    return lambda value: known.get(value, value)
 
 
 def _only_computes(op: Operation) -> bool:

@@ -285,3 +285,70 @@ def test_the_cpp_of_a_reordered_nest_keeps_its_bits_and_has_its_pragmas():
     s["S"].pipeline(s["S"].fuse(ii, ji), 2)
     assert "#pragma HLS pipeline II=2" in hcl.build(s, target="vhls")
     np.testing.assert_array_equal(hcl.build(s, target="csim")(*data).asnumpy(), data[0] @ data[1])
+
+
+def choosing(step):
+    def kernel(A, B):
+        with hcl.for_(0, 4, tag="S", name="i") as i, hcl.for_(0, 5, name="j") as j:
+            step(B, lambda: A[i, j], i * j)
+
+    return scheduled(kernel, (4, 5), (2,))
+
+
+def max_by_select(B, x, n):
+    B[0] = hcl.select(x() > B[0], x(), B[0])
+
+
+def min_by_select(B, x, n):
+    B[0] = hcl.select(B[0] <= x() >> 1, B[0], x() >> 1)
+
+
+def max_by_if(B, x, n):
+    with hcl.if_(B[0] < x()):
+        B[0] = x()
+
+
+def max_two_ways(B, x, n):
+    max_by_if(B, x, n)
+    max_by_select(B, lambda: x() >> 1, n)
+
+
+def max_then_min(B, x, n):
+    max_by_if(B, x, n)
+    min_by_select(B, x, n)
+
+
+def position_of_max(B, x, n):
+    with hcl.if_(x() > B[0]):
+        B[0] = x()
+        B[1] = n
+
+
+def another_value(B, x, n):
+    B[0] = hcl.select(x() > B[0], x() >> 1, B[0])
+
+
+def another_element(B, x, n):
+    with hcl.if_(x() > B[1]):
+        B[0] = x()
+
+
+def wrapping_max(B, x, n):
+    with hcl.if_(x() * 3 > B[0]):
+        B[0] = x() * 3
+
+
+@pytest.mark.parametrize("step", [max_by_select, min_by_select, max_by_if, max_two_ways])
+def test_a_max_or_min_that_is_spelled_out_reorders_freely(step):
+    s, _ = choosing(step)
+    s["S"].reorder("j", "i")
+    assert hcl.verify(s)
+
+
+@pytest.mark.parametrize(
+    "step", [max_then_min, position_of_max, another_value, another_element, wrapping_max]
+)
+def test_a_choice_that_only_resembles_a_max_keeps_its_order(step):
+    s, _ = choosing(step)
+    with refused(s, "order"):
+        s["S"].reorder("j", "i")
