@@ -12,6 +12,7 @@ from hcl.passes.lowering.fixed_to_integer import FixedToInteger
 from hcl.passes.lowering.independence import MarkIndependent
 from hcl.passes.lowering.lanes import SplitLanes, WidenStreams
 from hcl.passes.lowering.outlining import OutlineStages
+from hcl.passes.lowering.single_steps import DropSingleSteps
 from hcl.passes.lowering.systolic import BuildSystolicArrays
 
 _LOWERING: tuple[Pass, ...] = (
@@ -20,6 +21,7 @@ _LOWERING: tuple[Pass, ...] = (
     FormDataflow(),  # before any call hides an access from it
     WidenStreams(),
     OutlineStages(),
+    DropSingleSteps(),
     MarkIndependent(),
 )
 

@@ -178,3 +178,17 @@ def test_it_is_refused_past_a_stage_that_must_run_between():
         s["P"].compute_at(s["S"], 0)
     with refused(s, "one of its own loops"):
         s["P"].compute_at(s["P"], 0)
+
+
+def test_a_loop_of_one_step_reaches_the_cpp_only_with_a_pragma():
+    def kernel(A):
+        P = hcl.compute(A.shape, lambda v, u: A[v, u] * 2, "P")
+        return hcl.compute(A.shape, lambda y, x: P[y, x] + 1, "S")
+
+    s, (a,) = scheduled(kernel, (4, 5))
+    s["P"].compute_at(s["S"], "x")
+    assert hcl.build(s.copy(), "vhls").count("for (") == 2
+    s["P"].pipeline("u")
+    code = hcl.build(s, "vhls")
+    assert (code.count("for ("), code.count("#pragma HLS pipeline")) == (3, 1)
+    assert_gives(s, [a], a * 2 + 1)
