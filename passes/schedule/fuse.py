@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from hcl.dialect import views
 from hcl.dialect.affine import Affine
 from hcl.dialect.builder import Builder
-from hcl.dialect.directives import Parallel, Unroll
+from hcl.dialect.directives import Unroll
 from hcl.dialect.encoding import Value
 from hcl.dialect.limits import MAX_ELEMENTS
 from hcl.dialect.ops import Predicate
@@ -80,15 +80,13 @@ def _inner_length(draft: Draft, loop: Loop) -> int:
 
 
 def _attributes(draft: Draft, loops: Sequence[Loop]) -> dict[str, object]:
-    """The directives of all the loops. Those that are about every iteration must agree."""
-    for kind, primitive in ((Unroll, "unroll"), (Parallel, "parallel")):
-        if len({kind.on(loop.op) for loop in loops}) > 1:
-            marked = next(loop for loop in loops if kind.on(loop.op))
-            raise draft.refuse(
-                marked.name,
-                f"its `{primitive}` is not that of the other loops",
-                f"fuse first, and then call `{primitive}` on the fused loop",
-            )
+    """The directives of all the loops. A `parallel` among them is proved again, as always."""
+    if len({Unroll.on(loop.op) for loop in loops}) > 1:
+        raise draft.refuse(
+            next(loop.name for loop in loops if Unroll.on(loop.op)),
+            "its `unroll` is not that of the other loops",
+            "fuse first, and then call `unroll` on the fused loop",
+        )
     merged: dict[str, object] = {}
     for loop in loops:
         merged |= views.hcl_attributes(loop.op)

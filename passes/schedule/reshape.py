@@ -18,6 +18,7 @@ from hcl.dialect.types import BufferType
 from hcl.dialect.views import Access, Buffer, BufferKind
 from hcl.passes.analysis.bounds import unproved_dimensions
 from hcl.passes.analysis.nest import Nest
+from hcl.passes.schedule.banks import reshaped_banks
 from hcl.passes.schedule.draft import Draft
 from hcl.passes.schedule.extents import tests_for
 from hcl.passes.schedule.layout import Layout, Rearranged
@@ -40,10 +41,12 @@ def reshape(draft: Draft, tensors: Sequence[Buffer], shape: tuple[int, ...]) -> 
             raise draft.refuse(tensor.name, f"a new shape needs from 1 to {MAX_RANK} dimensions")
         if shape == tensor.shape:
             continue
-        if not all(banks.is_default for banks in Banking.all_on(tensor.value)):
-            reason = "its partition is of the dimensions that it has now"
+        chosen = [each for each in Banking.all_on(tensor.value) if not each.is_default]
+        banks = reshaped_banks(chosen, tensor.shape, shape)
+        if banks is None:
+            reason = f"no partition of the shape {shape} has the banks that it has now"
             raise draft.refuse(tensor.name, reason, "call `reshape` first, and `partition` then")
-        Banking.set_all(tensor.value, [])
+        Banking.set_all(tensor.value, banks)
         _rearrange(tensor, shape, None, lambda access: _reshaped(access, shape))
 
 

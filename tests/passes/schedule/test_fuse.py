@@ -97,3 +97,13 @@ def test_fuse_refuses_loops_that_are_not_adjacent_or_disagree():
     s["S"].unroll("j")
     with refused(s, "its `unroll` is not that of the other loops"):
         s["S"].fuse("i", "j")
+
+
+def test_a_parallel_loop_fuses_only_with_loops_that_are_independent_too():
+    s, (a, b) = scheduled(product, (4, 5), (5, 3))
+    s["S"].parallel("i")
+    with refused(s, "parallel loop"):
+        s["S"].fuse("i", "j", "k")
+    s["S"].fuse("i", "j")
+    assert "parallel" in str(s)
+    assert_gives(s, [a, b], a @ b)
