@@ -41,3 +41,6 @@ MAX_VECTOR_BYTES = 64 * 1024 * 1024
 
 MAX_SWEEP_POINTS = 100_000
 """The points of one `hcl.explore`."""
+
+MAX_TRANSFERS = 2**30
+"""The pushes and pops of a call whose FIFOs are checked."""

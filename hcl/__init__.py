@@ -84,6 +84,7 @@ from hcl.scheme import Scheme, create_schedule_from_scheme, create_scheme
 from hcl.tools.auto import autoschedule
 from hcl.tools.estimator import estimate
 from hcl.tools.exploration import explore
+from hcl.tools.fifos import check_fifos
 from hcl.tools.fit import fit_types
 from hcl.tools.profiler import profile
 from hcl.tools.verify import Verdict, verify
@@ -159,6 +160,7 @@ __all__ = [
     "cast",
     "cast_np",
     "ceil",
+    "check_fifos",
     "compute",
     "const_tensor",
     "copy",

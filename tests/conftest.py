@@ -6,7 +6,9 @@ import tempfile
 import pytest
 
 import hcl
+from hcl.backends.vitis.emitter import Source
 from hcl.lang import session
+from tests.hls.rules import violations
 
 
 def pytest_configure(config):
@@ -44,3 +46,18 @@ def fresh_session():
     """No test sees another's default type, names or top-level statements."""
     hcl.init()
     session.take_top_level()
+
+
+@pytest.fixture(autouse=True, scope="session")
+def emitted_cpp_keeps_the_rules():
+    """A test fails if it makes any C++ that Vitis HLS would refuse or regroup."""
+    make = Source.__init__
+
+    def checked(self, *fields, **named):
+        make(self, *fields, **named)
+        if found := violations(str(self)):
+            pytest.fail("\n".join([*found, str(self)[:20_000]]))
+
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(Source, "__init__", checked)
+        yield

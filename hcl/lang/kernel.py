@@ -11,6 +11,7 @@ from hcl.dialect.extents import Length
 from hcl.dialect.names import NameTable
 from hcl.dialect.rules import BIT
 from hcl.dialect.source import user_line
+from hcl.dialect.types import Type
 from hcl.lang import nodes, session, values
 from hcl.lang.functions import own_results
 from hcl.lang.nodes import Block, Declare, Kind, Variable
@@ -56,6 +57,19 @@ def trace_kernel(
     warn_of_unused(tracer)
     _publish(func, tracer.kernel.members)
     return _finish(tracer, parameters + results, tracer.frame.block), tracer.inner_schedules
+
+
+def trace_aside(
+    func: Callable[..., None], parameters: Sequence[tuple[tuple[int, ...], Type]]
+) -> Trace:
+    """Trace one of hcl's own kernels, and leave the user's top-level statements as they are."""
+    tracer, variables = Tracer(), []
+    for name, (shape, dtype) in zip(inspect.signature(func).parameters, parameters, strict=True):
+        claimed = tracer.claim(tracer.tensor_names, name, "tensor")
+        variables.append(Variable(claimed, shape, dtype, Kind.PARAMETER, user_line()))
+    with session.tracing(tracer):
+        func(*map(Tensor, variables))
+    return _finish(tracer, variables, tracer.frame.block)
 
 
 def trace_instance(inputs: Tensor | Sequence[Tensor], func: Callable[..., Any] | None) -> Trace:

@@ -5,14 +5,17 @@ from __future__ import annotations
 import numbers
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Literal
+from typing import TYPE_CHECKING, Literal, cast
 
 from hcl.dialect.directives import Route, here
-from hcl.dialect.errors import APIWarning, ScheduleError
+from hcl.dialect.errors import APIWarning, PassWarning, ScheduleError
 from hcl.lang.tensor import Tensor
 from hcl.passes.schedule import streams
 from hcl.schedule.core import AxisLike, StageCore, count_of, flag_of, name_of
 from hcl.schedule.ports import PortPrimitives, is_place
+
+if TYPE_CHECKING:
+    from hcl.schedule.schedule import Schedule
 
 _MODES = ("dma", "stream", "fifo")
 
@@ -67,6 +70,25 @@ class StreamPrimitives(PortPrimitives):
         checked = {name_of(name, "stream"): count_of(n, "a depth") for name, n in depths.items()}
         with self._transaction("set_depths", checked) as draft:
             streams.set_depths(draft, checked)
+
+    def size_fifos(self, *inputs: object, margin: int = 16) -> dict[str, int]:
+        """Give each FIFO the least depth that `hcl.check_fifos` finds, and `margin` words more.
+
+        None gets more than all its words. The depths are returned, and go in the history.
+        """
+        from hcl.tools.fifos.check import with_margin  # which builds schedules, and so imports this
+
+        depths = with_margin(cast("Schedule", self), inputs, count_of(margin, "`margin`", least=0))
+        if not depths:
+            hint = "join stages with `s.to(tensor, s[stage])`"
+            raise ScheduleError("cannot size the FIFOs: the design has none", hint=hint)
+        PassWarning(
+            f"these depths have {margin} words to spare in an untimed model, "
+            "and the hardware may need more",
+            hint="pipelines hold words in flight, so confirm the depths by co-simulation",
+        ).warn()
+        self.set_depths(depths)
+        return depths
 
     def _to_stages(
         self, sources: Sequence[tuple[str, str | None]], stages: Sequence[str], transfer: Transfer
