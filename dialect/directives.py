@@ -247,3 +247,25 @@ class Crossing(Directive):
     to: Literal["host", "xcel"]
     after: str | None = None
     bank: str | None = None
+
+
+@dataclass(frozen=True)
+class Binding(Directive):
+    """On an arithmetic op: the core that computes it, in the words of Vitis HLS."""
+
+    key = "hcl.binding"
+    op: str
+    impl: str | None = None
+    latency: int | None = None
+
+
+@dataclass(frozen=True)
+class Extern(Deferred):
+    """On a function whose body only models the C++ function `name`, which `sources` define."""
+
+    key = "hcl.extern"
+    name: str
+    sources: tuple[str, ...]
+    order: tuple[int, ...] = ()  # the position of the parameter that each C++ argument is
+    streams: tuple[int, ...] = ()  # the positions of those that `lower` makes streams
+    types: tuple[str, ...] = ()  # of each parameter's elements, then the result's, as first built

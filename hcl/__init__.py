@@ -44,6 +44,7 @@ from hcl.lang.declarative import (
     update,
 )
 from hcl.lang.expr import Expr
+from hcl.lang.externs import extern
 from hcl.lang.functions import def_, instantiate
 from hcl.lang.intrinsics import (
     and_,
@@ -181,6 +182,7 @@ __all__ = [
     "estimate",
     "exp",
     "explore",
+    "extern",
     "fabs",
     "fit_types",
     "floor",

@@ -6,17 +6,18 @@ import functools
 import inspect
 import numbers
 from collections.abc import Callable, Hashable, Sequence
-from dataclasses import dataclass, field
-from typing import Any
+from dataclasses import dataclass, field, replace
+from typing import Any, TypeAlias
 
 import numpy as np
 
 from hcl.dialect import rules
+from hcl.dialect.directives import Extern
 from hcl.dialect.errors import APIError, DSLError
 from hcl.dialect.extents import Formula
 from hcl.dialect.source import user_line
 from hcl.dialect.types import Index, Type, TypeLike, as_type
-from hcl.lang import nodes, session, values
+from hcl.lang import nodes, session, stages, values
 from hcl.lang.bodies import trace_body
 from hcl.lang.declarative import copy
 from hcl.lang.expr import Expr
@@ -24,6 +25,8 @@ from hcl.lang.handles import FunctionHandle, ParameterHandle
 from hcl.lang.nodes import Block, Declare, Function, Kind, Node, Symbol, Variable
 from hcl.lang.tensor import Tensor
 from hcl.lang.tracer import FrameKind, Write
+
+Binder: TypeAlias = Callable[[Function, Sequence[object], Sequence[Variable]], Extern]
 
 
 def def_(
@@ -68,6 +71,14 @@ def instantiate(func: Callable[..., Any], name: str | None = None, count: int = 
     return copies if count > 1 else copies[0]
 
 
+def as_model(model: Callable[..., Any], name: str, bind: Binder) -> Callable[..., Any]:
+    """`model` as the C++ function `name`. A call that gives no value is a stage of that name.
+
+    `bind` sees each call: the traced function, the arguments, and the tensors that it returns.
+    """
+    return _wrap(model, _Options(name=name, bind=bind))
+
+
 @dataclass(frozen=True, eq=False)
 class _Options:
     """What the user said of one function. Its identity stands for the function."""
@@ -79,6 +90,7 @@ class _Options:
     result: Type | None = None
     arg_names: dict[int, str] = field(default_factory=dict)
     separate: bool = False
+    bind: Binder | None = None
 
 
 @dataclass(frozen=True)
@@ -160,9 +172,24 @@ class _Call:
                 known[key] = _Definition(self).trace()
             finally:
                 del known[running]
-        return self._record(known[key])
+        traced: _Traced = known[key]
+        if self.options.bind is None:
+            return self._record(traced)
+        extern = self.options.bind(traced.function, self.arguments, traced.results)
+        if traced.function.extern is None:
+            traced = known[key] = replace(traced, function=replace(traced.function, extern=extern))
+        return self._record(traced) if traced.function.result else self._record_stage(traced)
 
-    def _record(self, traced: _Traced) -> Any:
+    def _record_stage(self, traced: _Traced) -> Any:
+        """The first result has the name of the stage."""
+        name = self.tracer.claim_computed(self.name, "stage")
+        with stages.stage(name):
+            returned = self._record(traced, name)
+        if traced.results:
+            self.tracer.publish(name, returned[0] if traced.returns_tuple else returned)
+        return returned
+
+    def _record(self, traced: _Traced, first_name: str | None = None) -> Any:
         tracer, function = self.tracer, traced.function
         scalars: list[Node] = []
         tensors: list[Variable] = []
@@ -172,7 +199,9 @@ class _Call:
                 tensors.append(argument.variable)
             elif isinstance(argument, Node):
                 scalars.append(argument)
-        results = [self._result(each) for each in traced.results]
+        results = [
+            self._result(each, None if n else first_name) for n, each in enumerate(traced.results)
+        ]
         call = nodes.Call(
             self.line,
             function.result_type or (function.result.dtype if function.result else rules.BIT),
@@ -194,8 +223,8 @@ class _Call:
         handles = tuple(map(Tensor, results))
         return handles if traced.returns_tuple else next(iter(handles), None)
 
-    def _result(self, inner: Variable) -> Variable:
-        name = self.tracer.claim(self.tracer.tensor_names, inner.name, "tensor")
+    def _result(self, inner: Variable, name: str | None) -> Variable:
+        name = name or self.tracer.claim(self.tracer.tensor_names, inner.name, "tensor")
         return Variable(name, inner.shape, inner.dtype, Kind.LOCAL, self.line, alias=inner.key)
 
 
@@ -221,7 +250,8 @@ class _Definition:
 
     def __init__(self, call: _Call) -> None:
         self.call, self.tracer, self.line = call, call.tracer, call.line
-        self.name = self.tracer.claim_computed(call.name, "function")
+        stem = call.name if call.options.bind is None else f"{call.name}_call"
+        self.name = self.tracer.claim_computed(stem, "function")
         # All the copies of a `def_` function are retyped together, by the name of the first.
         key = call.options, call.python, "handle"
         self.handle: FunctionHandle = self.tracer.functions.setdefault(

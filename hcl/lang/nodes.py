@@ -11,6 +11,7 @@ from dataclasses import dataclass
 from enum import Enum, auto
 from typing import TypeAlias
 
+from hcl.dialect.directives import Extern
 from hcl.dialect.extents import Extent, Length, Profile, Shape
 from hcl.dialect.ops import Failure
 from hcl.dialect.source import SourceLine
@@ -184,6 +185,7 @@ class Function:
     result: Node | None
     result_type: Type | None  # if the user gave it
     separate: bool  # stays a hardware module of its own
+    extern: Extern | None = None  # the C++ function of which it is a model
 
     @property
     def items(self) -> list[Item]:

@@ -21,6 +21,7 @@ from hcl.lang.handles import Axis
 from hcl.lang.trace import Trace
 from hcl.passes.schedule.draft import Draft, Name, Removal, listing, names_in
 from hcl.passes.schedule.legality import require_parallel_loops
+from hcl.passes.schedule.models import require_same_models
 from hcl.schedule.history import History, Step, spelled
 
 AxisLike: TypeAlias = Axis | ReduceAxis | int | str
@@ -93,6 +94,7 @@ class ScheduleCore:
         yield draft
         draft.module.verify(after=step.primitive)
         require_parallel_loops(draft)
+        require_same_models(step.primitive, before.module, draft.module)
         gone = set(names_in(before.module)) - set(names_in(draft.module))
         removed = {**before.removed, **dict.fromkeys(gone, Removal(step.primitive, step.line))}
         self._state = State(draft.module, History((*before.history, step)), removed)

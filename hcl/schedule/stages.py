@@ -4,12 +4,14 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
+from hcl.dialect.directives import Binding
 from hcl.dialect.errors import ScheduleError
 from hcl.lang.emit import build_module
+from hcl.passes.schedule.bind_op import bind_op
 from hcl.passes.schedule.compute_at import compute_at
 from hcl.passes.schedule.inline import inline
 from hcl.passes.schedule.outline import group, outline, share
-from hcl.schedule.core import AxisLike, ScheduleCore, StageCore, flag_of, name_of
+from hcl.schedule.core import AxisLike, ScheduleCore, StageCore, count_of, flag_of, name_of
 from hcl.schedule.graph import DataflowGraph
 
 
@@ -42,6 +44,20 @@ class StagePrimitives(StageCore):
         """Compute each element of this stage's tensor wherever it is read, and store none."""
         with self._transaction("inline") as draft:
             inline(draft, draft.stage(self.name))
+
+    def bind_op(self, op: str, impl: str | None = None, latency: int | None = None) -> None:
+        """Build each `op` of this stage from `impl`, with `latency` cycles. No result changes.
+
+        `op` is "add", "sub" or "mul", in "fabric" or "dsp"; or a float core, such as "fmul".
+        """
+        if not isinstance(op, str) or not isinstance(impl, str | None):
+            raise ScheduleError('`op` and `impl` are names, as in bind_op("mul", impl="dsp")')
+        if impl is None and latency is None:
+            raise ScheduleError("`bind_op` needs an `impl`, a `latency`, or both")
+        cycles = None if latency is None else count_of(latency, "`latency`", least=0)
+        with self._transaction("bind_op", op, impl=impl, latency=cycles) as draft:
+            draft.verb = "bind"
+            bind_op(draft, draft.stage(self.name), Binding(op, impl, cycles))
 
     def outline(
         self, axis: AxisLike | None = None, unify: OutlinedFunction | str | None = None

@@ -8,6 +8,7 @@ from typing import ClassVar, TypeAlias
 
 from hcl.dialect import ops, rewrite, views
 from hcl.dialect.builder import Builder
+from hcl.dialect.directives import Binding
 from hcl.dialect.encoding import Value, decode_type, encode_type
 from hcl.dialect.modes import Overflow, Rounding
 from hcl.dialect.module import Module
@@ -116,7 +117,7 @@ def _rounded_sum(builder: Builder, cast: Operation, fracs: Fracs) -> Integer | N
     total, kept = views.definition(cast.operands[0]), fracs(cast.result)
     if total is None or total.name not in _SUMS or len(views.users(total.result)) > 1:
         return None
-    if not rounding.commutes_with_addition or overflow is Overflow.WRAP_SM:
+    if not rounding.commutes_with_addition or overflow is Overflow.WRAP_SM or Binding.on(total):
         return None
     if min(map(fracs, total.operands)) > kept:
         return None

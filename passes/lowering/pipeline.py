@@ -7,7 +7,8 @@ from hcl.dialect.directives import Depth, Systolic
 from hcl.dialect.errors import ScheduleError
 from hcl.dialect.module import Module
 from hcl.passes.lowering.base import Pass, run_passes
-from hcl.passes.lowering.dataflow import FormDataflow
+from hcl.passes.lowering.dataflow import FormDataflow, SetDepths
+from hcl.passes.lowering.extern_streams import FeedExterns, StreamExterns
 from hcl.passes.lowering.fixed_to_integer import FixedToInteger
 from hcl.passes.lowering.independence import MarkIndependent
 from hcl.passes.lowering.lanes import SplitLanes, WidenStreams
@@ -18,8 +19,11 @@ from hcl.passes.lowering.systolic import BuildSystolicArrays
 _LOWERING: tuple[Pass, ...] = (
     BuildSystolicArrays(),  # first, so that a route sees the order of the array
     SplitLanes(),  # before streams, which the analysis cannot see
+    FeedExterns(),
     FormDataflow(),  # before any call hides an access from it
     WidenStreams(),
+    StreamExterns(),
+    SetDepths(),  # once every FIFO is there, with its final words
     OutlineStages(),
     DropSingleSteps(),
     MarkIndependent(),

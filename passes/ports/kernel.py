@@ -10,7 +10,7 @@ from typing import ClassVar
 from hcl.dialect import ops, rewrite, views
 from hcl.dialect.affine import Affine
 from hcl.dialect.builder import Builder
-from hcl.dialect.directives import Banking, Dataflow, Storage
+from hcl.dialect.directives import Banking, Dataflow, Extern, Storage
 from hcl.dialect.encoding import AnyType, Value, encode_type
 from hcl.dialect.module import Module
 from hcl.dialect.ops import Predicate
@@ -56,6 +56,7 @@ def can_do_without_copy(module: Module, buffer: Buffer) -> bool:
     chain = passed_on(module, buffer)
     is_banked = any(not each.is_default for b in chain for each in Banking.all_on(b.value))
     is_shaped = is_banked or Storage.on(buffer.value) is not None
+    is_shaped |= any(Extern.on(home_of(each).op) for each in chain)  # C++ declares its array
     return not is_shaped and len(aliases(module, buffer)) == len(chain)
 
 

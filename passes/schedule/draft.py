@@ -13,6 +13,7 @@ from hcl.dialect.module import Module
 from hcl.dialect.names import NameTable
 from hcl.dialect.source import SourceLine
 from hcl.dialect.views import Buffer, Loop, Operation
+from hcl.passes.schedule.models import require_outside_models
 
 Kind: TypeAlias = Literal["loop", "stage", "tensor"]
 Name: TypeAlias = tuple[Kind, str]
@@ -82,6 +83,7 @@ class Draft:
         stages = {views.name_of(op): op for op in views.walk(self.module.op, views.STAGE_OP)}
         if name not in stages:
             raise self._missing("stage", name, f"choose one of the stages: {listing(stages)}")
+        require_outside_models(self.verb, stages[name])
         return stages[name]
 
     def loop(self, stage: str, name: str) -> Loop:
@@ -107,6 +109,7 @@ class Draft:
         buffers = {views.name_of(each): each for each in (*self.module.top.parameters, *declared)}
         if name not in buffers:
             raise self._missing("tensor", name, f"choose one of the tensors: {listing(buffers)}")
+        require_outside_models(self.verb, views.owner(buffers[name]))
         return Buffer(buffers[name])
 
     def _missing(self, kind: Kind, name: str, hint: str) -> ScheduleError:

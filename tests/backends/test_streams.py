@@ -13,6 +13,7 @@ from hcl.dialect.errors import SimulationError
 from hcl.dialect.module import TOP, Module
 from hcl.dialect.printer import loop_nest
 from hcl.dialect.types import BufferType, StreamType
+from hcl.passes.lowering.extraction import OUTLINED
 from hcl.passes.lowering.pipeline import to_integer
 
 ELEMENT = hcl.Fixed(12, 4)
@@ -24,11 +25,11 @@ def chain(lanes, pushed=6, popped=6):
     build = Builder.at_end(module.body)
     array, word = BufferType((6, lanes), ELEMENT), StreamType(ELEMENT, lanes)
 
-    def function(name, source, sink, attributes=None):
+    def function(name, source, sink):
         ends = [(source, "A", "in"), (sink, "B", "out")]
         declared = {views.DTYPE: "fixed12_4"}
         described = [(t, {views.NAME: n, views.DIRECTION: d, **declared}) for t, n, d in ends]
-        return build.function(name, described, attributes)
+        return build.function(name, described, {OUTLINED: name != TOP or None})
 
     feed = function("feed", array, word)
     double = function("double", word, word)

@@ -222,6 +222,8 @@ def _of_region(block, function, functions, visible):
 
 
 def _of_channel(name, uses, is_local, is_stream):
+    if None in uses and len(uses) == 1 + is_local:  # the end that is unseen can only be the other
+        uses = [use or ("writer", "reader")[n] for n, use in enumerate(uses)]
     for use in ("reader", "writer"):
         if uses.count(use) > 1:
             yield f"`{name}` has more than one {use}"
@@ -235,13 +237,17 @@ def _of_channel(name, uses, is_local, is_stream):
 
 
 def _use(function, parameter, functions):
-    if parameter.is_stream:
-        return "writer" if _writes(function.node, parameter.name, functions, 1) else "reader"
-    return "reader" if parameter.is_const else "writer"
+    """None for a stream that only a function in another file touches."""
+    if not parameter.is_stream:
+        return "reader" if parameter.is_const else "writer"
+    for use, method in (("writer", "write"), ("reader", "read")):
+        if _moved(function.node, parameter.name, method, functions, 1):
+            return use
+    return None
 
 
-def _writes(block, stream, functions, if_unsure):
-    """The words that `block` writes to `stream`. What may not run counts `if_unsure` times."""
+def _moved(block, stream, method, functions, if_unsure):
+    """How often `block` calls a stream's `method`. What may not run counts `if_unsure` times."""
     total = 0
     for node in block.statements:
         if node.body is not None:
@@ -249,14 +255,14 @@ def _writes(block, stream, functions, if_unsure):
             is_fixed = counted and counted[2].isdigit()
             is_fixed = is_fixed and all(each.text != "break" for each in node.walk())
             times = max(int(counted[2]), if_unsure) if is_fixed else if_unsure
-            total += times * _writes(node, stream, functions, if_unsure)
-        elif re.match(rf"{stream}(\[[^\]]*\])*\.write\(", node.text):
+            total += times * _moved(node, stream, method, functions, if_unsure)
+        elif re.search(rf"\b{stream}(\[[^\]]*\])*\.{method}\(", node.text):
             total += 1
         elif node.call and node.call[0] in functions:
             callee = functions[node.call[0]]
             for argument, parameter in zip(node.call[1], callee.parameters, strict=False):
                 if argument.partition("[")[0] == stream:
-                    total += _writes(callee.node, parameter.name, functions, if_unsure)
+                    total += _moved(callee.node, parameter.name, method, functions, if_unsure)
     return total
 
 
@@ -266,5 +272,5 @@ def _of_sequential_stream(name, block, functions):
     depth = int(options[0].get("depth", 2)) if options else 2
     for alone in (Node("", body=[node]) for node in block.statements):
         is_read = any(f"{name}.read(" in each.text for each in alone.walk())
-        if not is_read and _writes(alone, name, functions, 0) > depth:
+        if not is_read and _moved(alone, name, "write", functions, 0) > depth:
             yield f"outside dataflow, the stream `{name}` cannot hold all that is written to it"

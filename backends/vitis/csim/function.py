@@ -5,17 +5,19 @@ from __future__ import annotations
 import math
 import os
 from collections.abc import Sequence
+from pathlib import Path
 
 import numpy as np
 
 from hcl.backends.host.function import BuiltFunction
+from hcl.backends.vitis import externs
 from hcl.backends.vitis.csim import harness
 from hcl.backends.vitis.csim.process import Executable, Runner
 from hcl.backends.vitis.csim.toolchain import Toolchain
-from hcl.backends.vitis.emitter import translate
+from hcl.backends.vitis.emitter import streams, translate
 from hcl.backends.vitis.emitter.guards import Site
 from hcl.dialect import ops, views
-from hcl.dialect.errors import SimulationError
+from hcl.dialect.errors import SimulationError, ToolError
 from hcl.dialect.module import Module
 from hcl.dialect.signature import Argument, signature_of
 from hcl.dialect.storage import Data
@@ -70,12 +72,15 @@ def compile_modules(modules: Sequence[Module]) -> list[BuiltFunction]:
     executable = Executable()
     text = executable.folder / "kernel.cpp"
     text.write_text(harness.program(list(zip(sources, signatures, strict=True))), encoding="utf-8")
-    toolchain.build(text, executable.path, optimise=_repays_optimising(modules))
+    declared = [each for source in sources for each in source.externs]
+    _build(toolchain, text, executable, declared, optimise=_repays_optimising(modules))
     stateless = Runner(executable, stack)
     return [
         CSimulation(
             signature,
-            Runner(executable, stack) if views.walk(module.op, ops.STATE.name) else stateless,
+            Runner(executable, stack)
+            if source.externs or views.walk(module.op, ops.STATE.name)
+            else stateless,
             number,
             source.sites,
         )
@@ -83,6 +88,34 @@ def compile_modules(modules: Sequence[Module]) -> list[BuiltFunction]:
             zip(modules, sources, signatures, strict=True)
         )
     ]
+
+
+def _build(
+    toolchain: Toolchain,
+    text: Path,
+    executable: Executable,
+    declared: Sequence[externs.Declaration],
+    *,
+    optimise: bool,
+) -> None:
+    """The user's sources see hcl's prototypes first, so that a wrong result type is an error."""
+    if not declared:
+        toolchain.build(text, executable.path, optimise=optimise)
+        return
+    header, files = executable.folder / "externs.h", list(externs.read(declared))
+    prototypes = externs.prototypes(declared)
+    header.write_text("\n".join([f"#include {streams.HEADER}", *prototypes, ""]))
+    more: list[str | Path] = ["-include", header, *(f"-I{file.parent}" for file in files)]
+    more += [file for file in files if file.suffix in externs.SOURCES]
+    try:
+        toolchain.build(text, executable.path, optimise=optimise, more=more)
+    except ToolError as error:
+        raise ToolError(
+            f"cannot compile the extern functions: {error.message}",
+            declared[0].extern.line,
+            hint="\n  ".join(["the sources must define, with C++ linkage:", *prototypes]),
+            notes=error.notes,
+        ) from None
 
 
 def _stack_for(memory: int) -> int:

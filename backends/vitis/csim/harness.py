@@ -7,6 +7,7 @@ from collections.abc import Sequence
 
 from hcl.backends.vitis.emitter import Source, library, streams
 from hcl.backends.vitis.emitter.expression import spell
+from hcl.backends.vitis.externs import prototypes
 from hcl.dialect import storage
 from hcl.dialect.signature import Argument
 
@@ -16,6 +17,7 @@ def program(kernels: Sequence[tuple[Source, Sequence[Argument]]]) -> str:
     needs = {need for source, _ in kernels for need in source.needs}
     headers = [each for each in (streams.HEADER, streams.AXI_HEADER) if each in needs]
     parts = [*(f"#include {header}" for header in headers), *library.definitions(needs)]
+    parts += prototypes(each for source, _ in kernels for each in source.externs)
     for number, (source, signature) in enumerate(kernels):
         body = [*source.functions, _entry(source, signature)]
         parts += [f"namespace hcl_{number} {{", *body, "}"]

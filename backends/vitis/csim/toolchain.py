@@ -45,9 +45,17 @@ class Toolchain:
         folders = ("-I", self.headers, "-I", STAND_INS)
         return [*self.compiler, *_FLAGS, *map(str, (*folders, *arguments))]
 
-    def build(self, source: Path, executable: Path, *, optimise: bool) -> None:
-        """Compile and link `source`, which takes `PRELUDE` for granted. The result is cached."""
+    def build(
+        self, source: Path, executable: Path, *, optimise: bool, more: Sequence[str | Path] = ()
+    ) -> None:
+        """Compile and link `source`, which takes `PRELUDE` for granted.
+
+        The result is cached, unless `more` arguments bring in files that could include any others.
+        """
         level = "-O1" if optimise else "-O0"
+        if more:
+            self._compile(level, source, *more, "-o", executable)
+            return
         key = cache.digest(self._identity(level), source.read_bytes())
         if (program := cache.load(_PROGRAMS, key)) is not None:
             executable.write_bytes(program)
@@ -154,7 +162,7 @@ def _run(command: Sequence[str]) -> None:
             raise
     if process.returncode:
         lines = output.splitlines()
-        causes = [line for line in lines if "error" in line] or lines
+        causes = [line for line in lines if "error" in line or "undefined" in line.lower()] or lines
         raise ToolError(
             f"`{Path(command[0]).name}` failed with status {process.returncode}",
             notes=[Note(line[:400]) for line in causes[:8]],

@@ -47,6 +47,7 @@ from hcl.backends.vitis.emitter.scope import Scope
 from hcl.backends.vitis.emitter.unit import Callee, Unit, check_width
 from hcl.dialect import ops, views
 from hcl.dialect.affine import Affine
+from hcl.dialect.directives import Binding
 from hcl.dialect.encoding import Value
 from hcl.dialect.errors import AssertError, BoundsError, InternalError, SimulationError
 from hcl.dialect.extents import Profile
@@ -169,6 +170,9 @@ class FunctionPrinter:
             if traits.faults:
                 self.scope.settle()
                 self.scope.add(f"(void)({self.text_of(expr)});")
+        elif (binding := Binding.on(self.op)) is not None:
+            self.scope.name(value, expr)
+            self.scope.add(pragmas.for_result(binding, self.values[value].text))
         elif traits.size or traits.reads or traits.faults:
             limit = _FOLDED_SIZE * (2 if users[0].name in _ENDS_STATEMENT else 1)
             is_cheap = len(users) == 1 or not (traits.size or traits.faults)

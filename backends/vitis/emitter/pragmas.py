@@ -9,6 +9,7 @@ from hcl.backends.vitis.emitter.layout import Statement, pragma
 from hcl.dialect.affine import Affine, variables_of
 from hcl.dialect.directives import (
     Banking,
+    Binding,
     Dataflow,
     Directive,
     Independent,
@@ -117,6 +118,14 @@ def for_array(buffer: Buffer, name: str) -> list[Statement]:
     rules = BUFFER_RULES.items()
     texts = (rule(d, buffer, name) for kind, rule in rules for d in kind.all_on(buffer.value))
     return [pragma(text) for text in texts if text]
+
+
+def for_result(binding: Binding, name: str) -> Statement:
+    """The line that follows the variable which a bound operation is assigned to."""
+    latency = None if binding.latency is None else str(binding.latency)
+    return pragma(
+        _options("bind_op", variable=name, op=binding.op, impl=binding.impl, latency=latency)
+    )
 
 
 def for_function(function: Function) -> list[Statement]:

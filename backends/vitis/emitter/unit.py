@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from hcl.backends.vitis.emitter.buffers import Variable
 from hcl.backends.vitis.emitter.expression import Traits
 from hcl.backends.vitis.emitter.guards import Guards
+from hcl.backends.vitis.externs import Declaration
 from hcl.dialect import views
 from hcl.dialect.errors import TargetError
 from hcl.dialect.views import Operation
@@ -33,6 +34,7 @@ class Unit:
     width: int = 0
     callees: dict[str, Callee] = field(default_factory=dict)
     variables: list[Variable] = field(default_factory=list)
+    externs: list[Declaration] = field(default_factory=list)
 
     def require(self, traits: Traits, op: Operation) -> None:
         """Provide for text that is printed for `op`."""

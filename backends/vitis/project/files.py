@@ -13,7 +13,7 @@ from pathlib import Path
 import jinja2
 import numpy as np
 
-from hcl.backends.vitis import tools
+from hcl.backends.vitis import externs, tools
 from hcl.backends.vitis.boards import Flow
 from hcl.backends.vitis.csim import toolchain
 from hcl.backends.vitis.design import Design
@@ -78,6 +78,7 @@ def render(design: Design, target: Platform, clock_mhz: float) -> dict[str, str]
         for index, (port, variable) in enumerate(zip(design.ports, kernel.ports, strict=True))
     ]
     streams = [wire for wire in wires if wire.port.mode == "axis"]
+    copied = externs.for_project([*kernel.externs, *host.externs])
     facts = {
         "design": design,
         "board": board,
@@ -86,7 +87,8 @@ def render(design: Design, target: Platform, clock_mhz: float) -> dict[str, str]
         "kernel": kernel,
         "host": host,
         "includes": replace(kernel, needs=kernel.needs | host.needs).includes,
-        "helpers": library.definitions(host.needs),
+        "helpers": [*library.definitions(host.needs), *externs.prototypes(host.externs)],
+        "externs": [name for name in copied if name.endswith(externs.SOURCES)],
         "arguments": list(zip(signature_of(design.program), host.ports, strict=True)),
         "is_exact": not views.walk(design.program.op, *_INEXACT),
         "dynamic_extents": list(_dynamic_extents(signature_of(design.program))),
@@ -109,7 +111,7 @@ def render(design: Design, target: Platform, clock_mhz: float) -> dict[str, str]
         names += ["forward.h", "pynq_host.cpp"]
     if Flow.VITIS in flows and streams:
         names.append("movers.cpp")
-    files = {KERNEL: str(kernel), **{name: fill(name) for name in names}}
+    files = {KERNEL: str(kernel), **copied, **{name: fill(name) for name in names}}
     files[tools.CONFIG] = fill("hls.cfg", function=kernel.top, file=KERNEL, xo=False)
     if Flow.VITIS in flows:
         for name, file in [(kernel.top, KERNEL), *((w.mover, "movers.cpp") for w in streams)]:

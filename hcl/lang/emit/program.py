@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Hashable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from hcl.dialect import extents, rewrite, views
 from hcl.dialect.builder import Attributes, Builder
@@ -14,7 +14,7 @@ from hcl.dialect.limits import MAX_OPERATIONS
 from hcl.dialect.module import TOP, Module
 from hcl.dialect.names import NameTable
 from hcl.dialect.rules import BIT
-from hcl.dialect.types import INDEX, BufferType, Index, Type, ir_type
+from hcl.dialect.types import INDEX, BufferType, Index, Type, ir_type, spelling
 from hcl.dialect.views import Direction
 from hcl.lang import nodes
 from hcl.lang.emit import sizes
@@ -181,6 +181,11 @@ class Program:
             given = self.retyped.get(function.key) or function.result_type
             result_type = given or emitter.types.of(function.result)
         emitter.emit(function.body, function.result, result_type)
+        if function.extern is not None:
+            listed = [*symbol_types, *(each.stored for each in tensor_types)]
+            listed += [result_type] * (function.result is not None)
+            types = tuple(spelling(ir_type(each)) for each in listed)
+            replace(function.extern, types=types).put_on(made.op)
         return Callee(made, symbol_types, result_type, needed)
 
 

@@ -8,6 +8,6 @@
 - `taps`: where in a process an element enters or leaves.
 """
 
-from hcl.passes.lowering.dataflow.regions import FormDataflow
+from hcl.passes.lowering.dataflow.regions import FormDataflow, SetDepths
 
-__all__ = ["FormDataflow"]
+__all__ = ["FormDataflow", "SetDepths"]

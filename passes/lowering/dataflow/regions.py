@@ -25,20 +25,30 @@ class FormDataflow(Pass):
     """Prove each `Route` and each `Dataflow` loop, and make their regions.
 
     Expects the final loops, before any are outlined. Leaves regions of declarations and calls, in
-    which each channel has one writer and one later reader, and no `Route` or `Depth`.
+    which each channel has one writer and one later reader, and no `Route`.
     """
 
     name: ClassVar[str] = "form-dataflow"
 
     def apply(self, module: Module) -> None:
         top = module.top.op
-        routes, depths = Route.all_on(top), Depth.all_on(top)
+        routes = Route.all_on(top)
         for loop in reversed(_marked(module)):
             loops.count_from_zero(views.Loop(loop))
         if (marked := _marked(module)) or routes:
             Route.set_all(top, [])
             _form_regions(module, routes, marked)
-        Depth.set_all(top, [])
+
+
+@dataclass(frozen=True)
+class SetDepths(Pass):
+    """Give FIFOs the depths that the schedule asked for by name. Leaves no `Depth`."""
+
+    name: ClassVar[str] = "set-depths"
+
+    def apply(self, module: Module) -> None:
+        depths = Depth.all_on(module.top.op)
+        Depth.set_all(module.top.op, [])
         _set_depths(module, depths)
 
 

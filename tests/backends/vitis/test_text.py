@@ -76,10 +76,10 @@ void top(const ap_fixed<12, 8> x[10], ap_fixed<12, 8> y[8]) {
 
 def test_a_project_can_name_the_top_and_give_it_an_interface():
     source = translate(
-        fir(), top="my fir", interface=lambda ports: [f"interface port={ports[1].name}"]
+        fir(), top="my fir", interface=lambda ports: [f"interface mode=bram port={ports[1].name}"]
     )
     assert source.prototype == "void my_fir(const ap_fixed<12, 8> x[10], ap_fixed<12, 8> y[8])"
-    assert f"{source.prototype} {{\n  #pragma HLS interface port=y\n" in str(source)
+    assert f"{source.prototype} {{\n  #pragma HLS interface mode=bram port=y\n" in str(source)
 
 
 @pytest.mark.parametrize(

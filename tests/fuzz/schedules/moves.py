@@ -31,6 +31,7 @@ MOVES = {
     "to": lambda c: c.s.to(*c.edge(), c.one(-1, 1, 2)),
     "to pingpong": lambda c: c.s.to(*c.edge(), kind="pingpong"),
     "dataflow": lambda c: Stage.dataflow(*c.loop_of_parts()),
+    "bind_op": lambda c: c.stage.bind_op(c.one("add", "mul", "fadd"), "fabric", c.one(None, 0, 2)),
     "vectorize": lambda c: c.stage.vectorize(c.loop(), c.factor()),
     "systolic": lambda c: c.reducing().systolic(c.one(None, 1, 2, 3), c.one(1, 2, 3)),
 }
