@@ -57,7 +57,7 @@ def extern(
 
 
 def _paths(sources: object) -> tuple[str, ...]:
-    listed = sources if isinstance(sources, list | tuple) else [sources]
+    listed: Sequence[Any] = sources if isinstance(sources, list | tuple) else [sources]
     if not all(isinstance(each, str | os.PathLike) for each in listed):
         raise APIError(f"`sources` is a path or a list of them, not {sources!r}")
     paths = [Path(os.path.abspath(os.path.expanduser(os.fsdecode(each)))) for each in listed]
@@ -102,9 +102,10 @@ def _bind(
         raise refusal("C++ takes only tensors and numbers", "have the model hold other settings")
     if any(each.prefix for each in given) or len({each.variable for each in given}) < len(given):
         raise refusal("each tensor must be whole, and passed once", "pass an `hcl.copy` of it")
-    captured = [*function.symbols[count:], *function.tensors[len(given) + len(results) :]]
+    captured = [each.name for each in function.symbols[count:]]
+    captured += [each.name for each in function.tensors[len(given) + len(results) :]]
     if captured:
-        reason = f"its model uses `{captured[0].name}`, which the C++ function does not get"
+        reason = f"its model uses `{captured[0]}`, which the C++ function does not get"
         raise refusal(reason, "pass it as an argument")
     if any(profiles_in(each.shape) for each in function.tensors):
         raise refusal("a C++ array has a fixed shape", "pass a whole tensor, and its length")

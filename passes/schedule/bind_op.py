@@ -48,7 +48,7 @@ def bind_op(draft: Draft, stage: Operation, binding: Binding) -> None:
 
 def _core_of(op: Operation) -> str | None:
     """What Vitis HLS calls `op`, if that can be bound."""
-    dtype, row, stem = views.type_of(op.result), ops.OPS[op.name], op.name.removeprefix("hcl.")
+    dtype, row, stem = views.type_of(op.result), ops.OPS[op.name], str(op.name).removeprefix("hcl.")
     if not isinstance(dtype, Float):
         return stem if row in _INTEGER_CORES else None
     is_widened = dtype.bits == 16 and row.function is not None  # C++ computes it in `float`

@@ -91,7 +91,25 @@ def a_region_in_a_shared_function():
     return s, [data(N) % 9], [rejoined(rejoined(data(N) % 9))]
 
 
-MAKERS = [beside_a_ping_pong, behind_ports, in_a_loop, across_iterations]
+def two_lanes():
+    s, inputs, expected = beside_a_ping_pong()
+    for stage in ("D_B", "D_C", "D"):
+        s[stage].vectorize(0, 2)
+    return s, inputs, expected
+
+
+def a_grid_of_processes_that_share_a_function():
+    def kernel(A, X):
+        k = hcl.reduce_axis(0, 3)
+        return hcl.compute((4, 2), lambda y, x: hcl.sum(A[y, k] * X[k, x], k), "C")
+
+    s = schedule(kernel, (4, 3), (3, 2))
+    s["C"].systolic(2, 2)
+    return s, [data(4, 3), data(3, 2)], [data(4, 3) @ data(3, 2)]
+
+
+MAKERS = [two_lanes, a_grid_of_processes_that_share_a_function]
+MAKERS += [beside_a_ping_pong, behind_ports, in_a_loop, across_iterations]
 MAKERS += [a_region_in_a_shared_function, dataflow.blur_sobel_blend, dataflow.tiles_of_a_product]
 MAKERS += [dataflow.several_readers_and_a_streamed_result, dataflow.argument_reversed_in_place]
 
