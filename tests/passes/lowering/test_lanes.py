@@ -183,3 +183,8 @@ def test_lanes_out_of_range_are_refused(lanes, message):
     s, _ = scheduled(add_one, (2, 512))
     with refused(s, message):
         s["S"].vectorize(1, lanes)
+
+
+def test_sobel_does_not_deadlock_on_its_words():
+    s, inputs, _ = sobel(7, (4, 3, 1))
+    assert hcl.check_fifos(s, *inputs).deadlock is None

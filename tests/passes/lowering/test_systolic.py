@@ -309,3 +309,13 @@ def test_a_later_primitive_that_spoils_the_product_is_refused_at_the_mark():
         with pytest.raises(ScheduleError, match="`j` has a directive") as caught:
             make(s)
         assert "systolic()" in str(caught.value)
+
+
+@pytest.mark.parametrize(
+    "make", [saturating_sum_in_tiles_with_tails, divisions_that_would_fault_past_the_tail]
+)
+def test_the_grid_runs_with_fifos_of_one_word(make):
+    s, inputs, _ = make()
+    result = hcl.check_fifos(s, *inputs)
+    assert result.deadlock is None
+    assert set(result.depths.values()) == {1}
