@@ -46,6 +46,7 @@ class Ranges:
     def __init__(self, root: Operation) -> None:
         self._known: dict[Value, Interval] = {}
         self._tables: dict[Value, Interval] = {}
+        self._trips: dict[Value, Interval] = {}
         for op in views.walk(root):
             if op.name in views.FOR_OPS:
                 self._known[Loop(op).counter] = self._counter(Loop(op))
@@ -68,9 +69,11 @@ class Ranges:
 
     def trips(self, loop: Loop) -> Interval:
         """How often the body of `loop` can run, if nothing leaves it early."""
-        lengths = [self.span(end - start) for end in loop.upper for start in loop.lower]
-        least, most = min(each.low for each in lengths), min(each.high for each in lengths)
-        return Interval(max(least, 0), max(most, 0))
+        if loop.counter not in self._trips:
+            lengths = [self.span(end - start) for end in loop.upper for start in loop.lower]
+            least, most = min(each.low for each in lengths), min(each.high for each in lengths)
+            self._trips[loop.counter] = Interval(max(least, 0), max(most, 0))
+        return self._trips[loop.counter]
 
     def _counter(self, loop: Loop) -> Interval:
         low = max(self.span(start).low for start in loop.lower)

@@ -21,7 +21,7 @@ from hcl.passes.analysis.conditions import UNKNOWN, condition_of, leaves, variab
 
 _MAX_ROWS = 8
 _MAX_OPS = 800  # in the loop, after it has been unrolled
-_MIN_ROUNDS = 20_000  # of the sums; fewer do not repay the time to compile
+_MIN_ROUNDS = 500_000  # of the sums; fewer do not repay the time to compile
 
 
 def block_registers(tuning: Tuning) -> None:

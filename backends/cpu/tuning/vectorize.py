@@ -51,7 +51,7 @@ def vectorize(tuning: Tuning) -> None:
 def share_locals(tuning: Tuning) -> None:
     """Mark `UNIFORM` each local of a vector that no lane needs its own copy of."""
     for op in views.walk(tuning.module.op, *views.FOR_OPS):
-        if LANES in op.attributes:
+        if LANES in op.attributes and views.walk(op, ops.ALLOC.name):
             view = LaneView(Loop(op), tuning.plan)
             for buffer in [each for each in view.locals if each not in view.private]:
                 views.set_attributes(buffer.value, {UNIFORM: True})
