@@ -45,6 +45,7 @@ FALSE: Condition = AnyOf(())
 UNKNOWN = Unknown()
 
 _MAX_READ = 200  # the ops read of one condition; the rest of it is unknown
+_MAX_DEPTH = 16  # of `and` and `or` within one another; a part that is deeper is unknown
 
 
 def at_most(lhs: Affine | int, rhs: Affine | int) -> Condition:
@@ -146,12 +147,20 @@ def variables_in(condition: Condition) -> list[Variable]:
     )
 
 
+def _depth(condition: Condition) -> int:
+    if isinstance(condition, AllOf | AnyOf):
+        return 1 + max(map(_depth, condition.parts), default=0)
+    return 0
+
+
 def condition_of(value: Value) -> Condition:
     """What is known of the condition `value`: all of it, if it compares only indices."""
     remaining = _MAX_READ
 
     def choice(test: Value, on_true: Value, on_false: Value) -> Condition:
         chosen, first, second = read(test), read(on_true), read(on_false)
+        if first == second:  # as for each link of a chain that is too long to read
+            return first
         if first in (TRUE, FALSE):  # a short circuit, in which `chosen` need appear only once
             return any_of(chosen, second) if first == TRUE else all_of(negation(chosen), second)
         if second in (TRUE, FALSE):
@@ -159,6 +168,10 @@ def condition_of(value: Value) -> Condition:
         return any_of(all_of(chosen, first), all_of(negation(read(test)), second))
 
     def read(value: Value) -> Condition:
+        found = read_op(value)
+        return found if _depth(found) <= _MAX_DEPTH else UNKNOWN
+
+    def read_op(value: Value) -> Condition:
         nonlocal remaining
         remaining -= 1
         op = views.definition(value)

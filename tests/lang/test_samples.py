@@ -88,3 +88,11 @@ def the_math_functions_take_every_kind_of_number(*inputs):
 
 
 test_in_the_simulator, test_in_cpp = case.tests()
+
+
+def test_a_condition_may_have_hundreds_of_terms_that_stop_early():
+    def kernel(A):
+        return hcl.scalar(hcl.and_(*(A[A[n % 2]] >= 0 for n in range(205))))
+
+    f = hcl.build(hcl.create_schedule([hcl.placeholder((2,))], kernel))
+    assert [f(each).asnumpy().tolist() for each in ([1, 0], [1, -9])] == [[1], [0]]
