@@ -133,7 +133,11 @@ class Graph:
                 return {}  # nothing more can be said without the shapes of its inputs
             raise unknown
         if schema and not is_branch:
-            inferred.update(schemas.infer(proto, schema, inputs, scope.opsets))
+            try:
+                inferred.update(schemas.infer(proto, schema, inputs, scope.opsets))
+            except Refusal:
+                if operator or schemas.has_definition(schema):
+                    raise
         if not (operator or is_branch or schemas.has_definition(schema)):
             raise unknown
         outputs = self._outputs(proto, scope, aliases, inferred, inputs)
