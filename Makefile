@@ -3,7 +3,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 
-.PHONY: demo test test-untuned test-avx2 fuzz fuzz-schedules lint bench wheel-check clean
+.PHONY: demo test test-untuned test-avx2 fuzz fuzz-schedules lint bench estimates wheel-check clean
 
 # Simulate the example, compare it with NumPy and write its C++ under build/.
 demo: $(VENV)/.installed
@@ -37,6 +37,10 @@ lint: $(VENV)/.installed-dev
 # ARGS go to the benchmark: make bench ARGS="fir gemm"
 bench: $(VENV)/.installed-bench
 	$(BIN)/python -m benchmarks --plot build/benchmarks.png $(ARGS)
+
+# hcl.estimate beside published synthesis reports: the tables of docs/estimates.md.
+estimates: $(VENV)/.installed
+	$(BIN)/python -m benchmarks.estimates
 
 # Install from a wheel and from a git URL, and run the example outside the checkout.
 wheel-check: $(VENV)/.installed-dev

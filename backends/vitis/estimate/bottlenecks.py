@@ -91,7 +91,9 @@ def bottlenecks_of(plan: Plan, nest: Sequence[Step], stage: str, target: int) ->
             ports = (
                 memory.ports if ii == -(-(reads + writes) // memory.ports) else memory.write_ports
             )
-            found.append(replace(crowded, ports=ports, factors=_factors(accesses)))
+            whole = _factors(traffic.accesses)
+            factors = {dim: whole[dim] for dim in _factors(accesses)}
+            found.append(replace(crowded, ports=ports, factors=factors))
         else:
             found.append(replace(crowded, kind="stream", ports=1))
     by_interval = sorted(plan.recurrences, key=lambda each: each.interval)

@@ -83,14 +83,11 @@ class Walk:
             if step.name == views.CALL_OP and not step.is_rolled:
                 area.include(self._storage(step.body))
             memory = self._memories.pop(step, None)
-            if memory is not None and memory.on_chip is not None and memory.copies:
-                on_chip = memory.on_chip
-                if memory.kind is Kind.REGISTERS:
-                    on_chip = replace(on_chip, storage="registers")
+            if memory is not None and (on_chip := memory.held()) is not None:
                 resource, amount = on_chip.cost(self._technology.family)
-                area.fixed[resource] += amount * memory.copies
+                area.fixed[resource] += amount
                 area.add(_FIFO_CONTROL, memory.kind is Kind.STREAM)
-                self.held[memory.name] = resource, amount * memory.copies
+                self.held[memory.name] = resource, amount
         return area
 
     def _block(self, block: Block, place: _Place, least: int = 0) -> Timing:
@@ -179,7 +176,8 @@ class Walk:
         margins = {}
         for was, now in zip(earlier, arguments, strict=True):
             if isinstance(was, Memory):
-                now.copies = max(now.copies, was.copies)
+                if now is not was and was.copies:
+                    now.copies, now.read = max(now.copies, was.copies), None
                 margins.update({now: timing.margins[was]} if was in timing.margins else {})
         area = Area() if is_shared and step.label in place.called else timing.area.closed()
         place.called.add(step.label)

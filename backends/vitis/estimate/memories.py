@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from collections import Counter, defaultdict
 from collections.abc import Hashable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from enum import Enum, auto
 from functools import cached_property
 
@@ -44,6 +44,7 @@ class Memory:
     ports: int = 2
     write_ports: int = 2
     copies: int = 0  # none, until something reads it that could not be done without it
+    read: set[tuple[int, ...]] | None = field(default_factory=set)  # the banks; None for any
 
     @staticmethod
     def of(value: Value) -> Memory:
@@ -94,6 +95,27 @@ class Memory:
         if isinstance(buffer.element, Float):
             return None
         return storage.unpack(buffer.data, buffer.element).reshape(self.shape)
+
+    def note_read(self, access: Node, place: Place) -> None:
+        """A bank that nothing reads is not built."""
+        self.copies = self.copies or 1
+        if any(place.moving) or access.lanes:
+            self.read = None
+        elif self.read is not None:
+            self.read.add(place.fixed)
+
+    def held(self) -> OnChip | None:
+        """What the chip has of it, once all its accesses are known."""
+        if self.on_chip is None or not self.copies:
+            return None
+        banks = self.on_chip.banks * self.copies
+        if self.kind is Kind.REGISTERS:
+            return replace(self.on_chip, storage="registers")
+        if self.read:
+            banks = (
+                banks * len(self.read) // math.prod(map(self.banks_along, range(len(self.shape))))
+            )
+        return replace(self.on_chip, banks=banks)
 
     def place(self, access: Node) -> Place:
         moving, fixed, reached, touched, choices = [], [], 1, 1, 1
@@ -172,6 +194,10 @@ class Traffic:
                 return True
         self._shared[key].append([guard])
         return False
+
+    @property
+    def accesses(self) -> list[Node]:
+        return [access for bank in self._accesses.values() for access in bank]
 
     def cycles_for(self, reads: int, writes: int) -> int:
         memory = self.memory

@@ -100,7 +100,7 @@ class _Scheduler:
                 place = memory.place(node)
                 choices = place.choices
                 if node.kind == LOAD:
-                    memory.copies = memory.copies or 1
+                    memory.note_read(node, place)
                 if memory.kind is not Kind.REGISTERS:
                     if memory not in traffic:
                         traffic[memory] = Traffic(memory)
