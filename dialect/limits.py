@@ -39,6 +39,9 @@ MAX_PROCESSING_ELEMENTS = 1024
 MAX_VECTOR_BYTES = 64 * 1024 * 1024
 """The arguments of one call, for a project's test bench to be given made-up vectors."""
 
+MAX_VECTOR_OPERATIONS = 2**34
+"""The operations of one call, likewise."""
+
 MAX_SWEEP_POINTS = 100_000
 """The points of one `hcl.explore`."""
 

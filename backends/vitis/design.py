@@ -8,7 +8,7 @@ from functools import partial
 
 from hcl.backends.vitis import capacity
 from hcl.backends.vitis.boards import Board
-from hcl.backends.vitis.emitter import Source, translate
+from hcl.backends.vitis.emitter import Source, pragmas, translate
 from hcl.backends.vitis.emitter.buffers import Variable
 from hcl.backends.vitis.emitter.identifiers import legal
 from hcl.backends.vitis.emitter.unit import Callee
@@ -56,9 +56,10 @@ class Design:
         is_free_running = FreeRunning.on(parts.xcel.top.op) is not None
         return Design(ports, is_free_running, parts.is_split, kernel, program, callee)
 
-    def kernel_source(self, top: str = TOP) -> Source:
+    def kernel_source(self, top: str = TOP, *, legacy: bool = False) -> Source:
         top = f"{top}_0" if legal(top) in _SYSTEM_CALLS else top
-        source = translate(self.kernel, top=top, interface=partial(_pragmas, self))
+        interface = partial(_pragmas, self, legacy)
+        source = translate(self.kernel, top=top, interface=interface, legacy=legacy)
         *inner, entry = source.functions
         return replace(source, functions=(*inner, f'extern "C" {entry}'))
 
@@ -120,27 +121,30 @@ def _bits(buffer: Buffer) -> int:
     return Port.of(buffer).count * buffer.element.bits
 
 
-def _pragmas(design: Design, variables: Sequence[Variable]) -> list[str]:
+def _pragmas(design: Design, legacy: bool, variables: Sequence[Variable]) -> list[str]:
     lines = []
+
+    def add(mode: str, name: str, **options: object) -> None:
+        lines.append(pragmas.interface(mode, name, legacy, **options))
+
     for port, variable, value in zip(
         design.ports, variables, design.kernel.top.parameters, strict=True
     ):
-        name = f"port={variable.name}"
+        name = variable.name
         if port.mode == "m_axi":
-            options = f"offset=slave bundle={design.bundle(port)} depth={max(port.beats, 1)}"
-            for way in ("read", "write") if port.interface.burst else ():
-                options += f" max_{way}_burst_length={port.interface.burst}"
-            lines.append(f"m_axi {name} {options}")
+            bursts = {f"max_{way}_burst_length": port.interface.burst for way in ("read", "write")}
+            bundle, depth = design.bundle(port), max(port.beats, 1)
+            add("m_axi", name, offset="slave", bundle=bundle, depth=depth, **bursts)
         if port.mode in ("m_axi", "axilite"):
-            lines.append(f"s_axilite {name} bundle=control")
+            add("s_axilite", name, bundle="control")
         elif port.mode == "axis":
-            lines.append(f"axis {name}")
+            add("axis", name)
         elif variable.shape and views.attribute(value, Storage.key) is None:
-            lines.append(f"ap_memory {name}")  # a storage directive prints its own
+            add("ap_memory", name)  # a storage directive prints its own
     if design.is_free_running:
-        lines.append("ap_ctrl_none port=return")
+        add("ap_ctrl_none", "return")
     elif all(port.mode == "ram" for port in design.ports):
-        lines.append("ap_ctrl_hs port=return")
+        add("ap_ctrl_hs", "return")
     else:
-        lines.append("s_axilite port=return bundle=control")
-    return [f"interface mode={line}" for line in lines]
+        add("s_axilite", "return", bundle="control")
+    return lines

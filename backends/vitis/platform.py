@@ -34,6 +34,11 @@ class Tool:
     top: str = "top"
 
     @property
+    def is_legacy(self) -> bool:
+        """Whether the project is for releases before 2021."""
+        return self.name == "vivado_hls"
+
+    @property
     def steps(self) -> tuple[Step, ...]:
         """What the mode runs, in order. A compiler that hcl cannot build for is refused here."""
         if self.name not in _HLS_COMPILERS:

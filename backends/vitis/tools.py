@@ -13,7 +13,7 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from hcl.backends.vitis.logged import run_logged
-from hcl.backends.vitis.report import Report, ReportError, find_report
+from hcl.backends.vitis.report import Report, ReportError, check_current, find_report
 from hcl.backends.vitis.steps import Step, parse_steps
 from hcl.dialect.errors import Note, ToolError
 
@@ -100,14 +100,7 @@ def current_report(
     path = find_report(folder, top)
     if sources is None:
         sources = [each.name for each in folder.iterdir() if each.suffix in _SOURCE_SUFFIXES]
-    written = path.stat().st_mtime_ns
-    for name in sorted(sources):
-        source = folder / name
-        if not source.exists() or source.stat().st_mtime_ns > written:
-            raise ReportError(
-                f"the report in {folder} is out of date: `{name}` has changed since synthesis",
-                hint="run csyn again",
-            )
+    check_current(path, folder, sources)
     return Report.load(path)
 
 

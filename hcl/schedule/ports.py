@@ -44,9 +44,9 @@ class PortPrimitives(ScheduleCore):
         """Choose the port of an argument, or of a tensor that `to` moves between the devices.
 
         `mode` is "m_axi", "axis", "axilite" or "ram". `width` packs elements into words of so many
-        bits. `bank` is the memory behind an `m_axi` port, such as `target.xcel.HBM[3]`. On an
-        `axis` port, `last` and `user` are "row", "frame" or False: TLAST is set on the word that
-        ends one, and TUSER on the word that starts one. TLAST marks frames unless told otherwise.
+        bits. `bank` is the memory behind an `m_axi` or `axis` port, such as `target.xcel.HBM[3]`.
+        On an `axis` port, `last` and `user` are "row", "frame" or False: TLAST is set on the word
+        that ends one, and TUSER on the word that starts one. By default TLAST marks frames.
         """
         name = name_of(tensor, "tensor")
         if not isinstance(mode, str) or mode not in get_args(PortMode):
@@ -62,7 +62,11 @@ class PortPrimitives(ScheduleCore):
         shown: dict[str, object] = {"width": chosen.width, "bank": chosen.bank, "user": chosen.user}
         shown["last"] = None if last is None else chosen.last or StatedFalse()
         with self._transaction("interface", name, mode, **shown) as draft:
-            chosen.put_on(draft.buffer(name).value)
+            value = draft.buffer(name).value
+            if earlier := Interface.on(value):  # the options that only `to` gives stay
+                burst = earlier.burst if mode == "m_axi" else None
+                chosen = replace(chosen, burst=burst, is_buffered=earlier.is_buffered)
+            chosen.put_on(value)
             kernel = split(draft.module).xcel
             ports = [views.name_of(each) for each in kernel.top.parameters]
             if name not in ports:
@@ -135,13 +139,17 @@ def _spelled(dst: object) -> str:
 
 
 def _with_options(earlier: Interface | None, transfer: Transfer) -> Interface:
-    """The port that HeteroCL's options ask for. It keeps what else `interface` chose."""
+    """The port that HeteroCL's options ask for. It keeps what else was chosen before."""
     chosen = earlier or Interface("m_axi")
     if transfer.mode == "dma" and chosen.mode != "m_axi":
-        chosen = Interface("m_axi")
+        chosen = replace(chosen, mode="m_axi", last=None, user=None)
     if transfer.mode in ("stream", "fifo") and chosen.mode != "axis":
-        chosen = Interface("axis", last="frame")
-    return replace(chosen, burst=transfer.burst_len, is_buffered=transfer.local_buffer)
+        chosen = replace(chosen, mode="axis", last="frame", burst=None)
+    if transfer.burst_len is not None:
+        chosen = replace(chosen, burst=transfer.burst_len)
+    if transfer.local_buffer is not None:
+        chosen = replace(chosen, is_buffered=transfer.local_buffer)
+    return chosen
 
 
 def bank_name(bank: object) -> str:

@@ -12,11 +12,12 @@ from hcl.backends.host.array import Array, host_type
 from hcl.backends.vitis.project.vectors import record
 from hcl.dialect import ops, rewrite, storage, views
 from hcl.dialect.errors import APIError, HCLError, PassWarning
-from hcl.dialect.limits import MAX_VECTOR_BYTES
+from hcl.dialect.limits import MAX_VECTOR_BYTES, MAX_VECTOR_OPERATIONS
 from hcl.dialect.module import Module
 from hcl.dialect.ops import Failure
 from hcl.dialect.signature import Argument, signature_of
 from hcl.dialect.views import Direction
+from hcl.passes.analysis.work import Work, is_open_ended
 from hcl.passes.lowering.base import run_passes
 from hcl.passes.lowering.step_limit import LimitSteps
 from hcl.tools import samples
@@ -46,7 +47,13 @@ def invented_calls(integer: Module) -> list[str]:
     if sum(math.prod(e.shape) * storage.element_bytes(e.dtype) for e in ports) > MAX_VECTOR_BYTES:
         _warn_of_no_vectors(f"the arguments take over {MAX_VECTOR_BYTES >> 20} MiB")
         return []
-    simulator = cpu.compile_module(run_passes(_quiet(integer), [LimitSteps(_MOST_STEPS)]))
+    work = Work(integer)
+    if work.total > MAX_VECTOR_OPERATIONS:
+        _warn_of_no_vectors(f"a call takes some {work.total:,} operations to simulate")
+        return []
+    steps = [work.within(op) for op in views.walk(integer.op) if is_open_ended(op)]
+    limit = LimitSteps(min(_MOST_STEPS, MAX_VECTOR_OPERATIONS // max([1, *steps]) + 1))
+    simulator = cpu.compile_module(run_passes(_quiet(integer), [limit]))
     accepted: list[int] = []
     calls: list[str] = []
     for choice in range(len(_SAMPLERS)):

@@ -85,6 +85,13 @@ class Order:
         shared = [*variables_of(element), *self._symbols(), *(other._symbols() if other else ())]
         return solver.is_covered(all_of(self._given(), wanted), self._passes(element, time), shared)
 
+    def is_scan(self) -> bool:
+        """True only if each element that there is passes once, in row-major order."""
+        one, other, first, second = self._element(0), self._element(1), self._time(0), self._time(1)
+        both = all_of(self._passes(one, first), self._passes(other, second))
+        goes_back = all_of(both, precedes(first, second), precedes(other, one))
+        return self.covers(None) and not solver.may_hold(goes_back) and self.flaw() is None
+
     def mismatch(self, reader: Order) -> Mismatch | None:
         """None only if `reader` takes what this writes, in order. Neither may have a `flaw`."""
         one, other = self._element(0), self._element(1)

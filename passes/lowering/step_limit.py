@@ -5,12 +5,13 @@ from __future__ import annotations
 from dataclasses import dataclass
 from typing import ClassVar
 
-from hcl.dialect import extents, ops, views
+from hcl.dialect import ops, views
 from hcl.dialect.builder import Builder
 from hcl.dialect.module import Module
 from hcl.dialect.names import NameTable
 from hcl.dialect.ops import Failure, Predicate
 from hcl.dialect.types import BufferType, UInt
+from hcl.passes.analysis.work import is_open_ended
 from hcl.passes.lowering.base import Pass
 
 _COUNT = UInt(64)
@@ -25,8 +26,7 @@ class LimitSteps(Pass):
 
     def apply(self, module: Module) -> None:
         for function in module.functions:
-            found = views.walk(function.op, views.WHILE_OP, "scf.for")
-            loops = [loop for loop in found if not extents.is_sized(loop)]
+            loops = list(filter(is_open_ended, views.walk(function.op)))
             if not loops:
                 continue
             names = NameTable(map(views.name_of, views.walk(module.op, *views.BUFFER_OPS)))

@@ -17,7 +17,7 @@ from hcl.dialect.ops import Predicate
 from hcl.dialect.types import BufferType, StreamType
 from hcl.dialect.views import Access, Buffer, Direction, Function
 from hcl.passes.analysis.nest import Nest
-from hcl.passes.analysis.scanning import scans
+from hcl.passes.analysis.sequences import Order, Visit
 from hcl.passes.lowering.base import Pass
 from hcl.passes.lowering.extraction import OUTLINED
 from hcl.passes.ports import words
@@ -71,7 +71,12 @@ def _is_scanned(module: Module, buffer: Buffer) -> bool:
         return False  # a function that runs again would lose the word that it had begun
     nest, last = Nest.of(home_of(chain[-1]).op), chain[-1]
     accesses = nest.reads(last) if buffer.direction is Direction.IN else nest.writes(last)
-    return len(accesses) == 1 and scans(accesses[0])
+    if len(accesses) != 1:
+        return False
+    [access] = accesses
+    if not access.is_exact or access.is_in_call or any(e.may_stop_early for e in access.loops):
+        return False
+    return Order(last.shape, [Visit(access.scope, 0, access.indices, access.line)]).is_scan()
 
 
 @dataclass(frozen=True)

@@ -38,7 +38,7 @@ class Port:
     def of(buffer: Buffer) -> Port:
         interface = Interface.on(buffer.value) or Interface(_default_mode(buffer))
         for crossing in Crossing.all_on(buffer.value):
-            if interface.mode == "m_axi" and interface.bank is None:
+            if interface.mode in ("m_axi", "axis") and interface.bank is None:
                 interface = replace(interface, bank=crossing.bank)
         is_dynamic = EXTENTS in views.attributes(buffer.value)
         fields = buffer.name, buffer.shape, buffer.declared, buffer.element, buffer.direction

@@ -9,7 +9,12 @@ from hcl.passes.ports.layout import MAX_WORD, REGISTER, Port, ports_of
 
 _MAX_CONTROL_BYTES = 32 * 1024  # an array takes an aligned part of a 64 KiB address range
 _BURSTS = [2 << n for n in range(8)]
-_OPTIONS = {"m_axi": ("width", "bank"), "axis": ("width", "last", "user"), "axilite": (), "ram": ()}
+_OPTIONS = {
+    "m_axi": ("width", "bank"),
+    "axis": ("width", "bank", "last", "user"),
+    "axilite": (),
+    "ram": (),
+}
 
 
 def check_ports(kernel: Module) -> None:

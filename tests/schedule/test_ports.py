@@ -24,7 +24,7 @@ def schedule():
         (("A", "m_axi"), {"width": 64.0}, "must be an integer"),
         (("A", "m_axi"), {"last": "row"}, "takes no `last`"),
         (("A", "ram"), {"width": 64}, "takes no `width`"),
-        (("A", "axis"), {"bank": 1}, "takes no `bank`"),
+        (("A", "axilite"), {"bank": 1}, "takes no `bank`"),
         (("A", "axis"), {"user": "line"}, '"row", "frame" or False'),
         (("A", "axis"), {"width": 64, "last": "row"}, "a row of 6 elements"),
         (("A", "m_axi"), {"bank": hcl.Platform.u280.xcel.BRAM}, "off-chip"),
@@ -47,3 +47,15 @@ def test_a_kernel_runs_free_only_on_streams():
     s.interface("A", "axis")
     with pytest.raises(hcl.HCLError, match="`total`, `wide` are not"):
         s.free_running()
+
+
+def test_the_options_of_to_and_of_interface_add_up_in_any_order():
+    A, xcel = hcl.placeholder((8,), "A"), hcl.Platform.u280.xcel
+    s = hcl.create_schedule([A], lambda A: hcl.compute((8,), lambda i: A[i] + 1, "B"))
+    s.to(A, xcel, burst_len=64)
+    s.to(A, xcel, local_buffer=True)
+    s.interface(A, "m_axi", width=64)
+    text = hcl.build(s, "vhls")
+    assert "ap_uint<64> A[4]" in text and "A_buffer" in text and "read_burst_length=64" in text
+    s.to(A, xcel, mode=hcl.IO.Stream)
+    assert "hls::stream<ap_axiu<64, 0, 0, 0>> &A" in hcl.build(s, "vhls")

@@ -21,10 +21,10 @@ from hcl.dialect.errors import SimulationError, ToolError
 from hcl.dialect.module import Module
 from hcl.dialect.signature import Argument, signature_of
 from hcl.dialect.storage import Data
-from hcl.dialect.views import Direction, Loop, Operation
+from hcl.dialect.views import Direction
+from hcl.passes.analysis.work import Work
 
 _SPARE_STACK = 256 << 20  # for temporaries; pages that are never touched cost nothing
-_UNKNOWN_TRIPS = 32
 _STEPS_PER_OP = 10_000  # an op that runs more often than this repays the optimiser's time
 
 
@@ -136,22 +136,5 @@ def _repays_optimising(modules: Sequence[Module]) -> bool:
         size += len(views.walk(module.op))
         tables = views.walk(module.op, ops.ROM.name, ops.STATE.name)
         size += sum(math.prod(views.Buffer(op.result).shape) for op in tables) // 50
-        steps += _steps(module, module.top.op, {})
+        steps += Work(module).total
     return steps > _STEPS_PER_OP * size
-
-
-def _steps(module: Module, op: Operation, functions: dict[str, int]) -> int:
-    """Roughly how many ops run for `op`."""
-    if op.name == views.CALL_OP:
-        name = views.callee_name(op)
-        if name not in functions:
-            functions[name] = _steps(module, module.function(name).op, functions)
-        return functions[name]
-    inner = 0
-    for block in views.blocks(op):
-        for each in views.operations(block):
-            inner += _steps(module, each, functions)
-    if op.name not in (*views.FOR_OPS, views.WHILE_OP):
-        return inner + 1
-    trips = None if op.name == views.WHILE_OP else Loop(op).trip_count
-    return inner * (_UNKNOWN_TRIPS if trips is None else trips)

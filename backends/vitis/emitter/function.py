@@ -209,7 +209,7 @@ class FunctionPrinter:
         if not declared.shape:
             return []
         self.arrays[buffer.name] = declared.name
-        return pragmas.for_array(buffer, declared.name)
+        return pragmas.for_array(buffer, declared.name, self.unit.legacy)
 
     def _declare(self, op: Operation) -> None:
         buffer = Buffer(op.result)
@@ -284,7 +284,7 @@ class FunctionPrinter:
         start = f"{spell_type_of(counter)} {name} = {self.text_of(first)}"
         head = f"for ({start}; {self.text_of(binary(counter, '<', end, BOOL))}; ++{name})"
         with self._nested() as body:
-            body += pragmas.for_loop(op, self.arrays)
+            body += pragmas.for_loop(op, self.arrays, self.unit.legacy)
             if loop.trip_count is None:
                 body += pragmas.for_trips(loop, lambda length: self._index(length).span)
             self._run(loop.body)
@@ -293,7 +293,7 @@ class FunctionPrinter:
     def _while(self, op: Operation) -> None:
         label = self._open_loop(op)
         test, rest = views.blocks(op)
-        directives = pragmas.for_loop(op, self.arrays)
+        directives = pragmas.for_loop(op, self.arrays, self.unit.legacy)
         with self._nested() as body:
             condition = self._run(test)[0]
             if body:

@@ -23,6 +23,10 @@ _FAMILIES = re.compile(
     r"|M_(E|PI|LOG|LN|SQRT|[12]_[PS])"
 )
 
+# The control registers that the tools may name after a port, and their own pins and registers.
+_REGISTERS = ("{}", "{}_1", "{}_2", "{}_ctrl", "{}_i", "{}_o", "memory_{}")
+_CONTROL = ("ctrl", "gier", "ip_ier", "ip_isr", "interrupt", "s_axi_control")
+
 
 @cache
 def _reserved(kind: str) -> frozenset[str]:
@@ -45,6 +49,7 @@ class Identifiers:
     def __init__(self, taken: Iterable[str] = ()) -> None:
         self._table = NameTable([*taken, *_reserved("everywhere")])
         self._given: dict[Value, str] = {}
+        self._registers = set(_CONTROL)
 
     def claim(self, name: str, *, in_hdl: bool = False, is_global: bool = False) -> str:
         """A free identifier like `name`. Ports and functions keep theirs in Verilog and VHDL."""
@@ -58,12 +63,24 @@ class Identifiers:
     def temporary(self, stem: str) -> str:
         return self._table.numbered(legal(stem))
 
-    def name_all(self, values: Iterable[Value], ports: Iterable[Value] = ()) -> None:
+    def name_all(
+        self, values: Iterable[Value], ports: Iterable[Value] = (), *, has_registers: bool = False
+    ) -> None:
         """Name buffers, parameters and counters. Those with legal names choose first."""
         hdl = set(ports)
         wanted = [(value, views.name_of(value)) for value in values]
         for value, name in sorted(wanted, key=lambda pair: legal(pair[1]) != pair[1]):
-            self._given[value] = self.claim(name, in_hdl=value in hdl)
+            text = self.claim(name, in_hdl=value in hdl)
+            while has_registers and value in hdl and not self._claim_registers(text):
+                text = self._table.numbered(legal(name))
+            self._given[value] = text
+
+    def _claim_registers(self, port: str) -> bool:
+        """A driver finds a register by its name, and VHDL ignores letter case."""
+        wanted = {form.format(port.lower()) for form in _REGISTERS}
+        if is_free := self._registers.isdisjoint(wanted):
+            self._registers |= wanted
+        return is_free
 
     def of(self, value: Value) -> str:
         return self._given[value]

@@ -1,4 +1,8 @@
-"""Directives as `#pragma HLS` lines: one row for each kind."""
+"""Directives as `#pragma HLS` lines: one row for each kind.
+
+Releases before 2021 ignore a pragma that has a key such as `type=` or `mode=`, and Vivado HLS has
+no `bind_storage`. With `legacy`, each pragma is spelled as those releases read it.
+"""
 
 from __future__ import annotations
 
@@ -31,70 +35,85 @@ def _options(name: str, **options: object) -> str:
     return " ".join([name, *words])
 
 
-def _pipeline(directive: Pipeline, loop: Operation, arrays: Mapping[str, str]) -> str:
-    return _options(
-        "pipeline", II=directive.interval, rewind=directive.rewind, style=directive.style
-    )
+def _choice(legacy: bool, **keyed: str) -> dict[str, object]:
+    """Options whose values older releases take as bare words."""
+    return dict.fromkeys(keyed.values(), True) if legacy else dict(keyed)
 
 
-def _unroll(directive: Unroll, loop: Operation, arrays: Mapping[str, str]) -> str:
+def interface(mode: str, port: str, legacy: bool, **options: object) -> str:
+    return _options("interface", **_choice(legacy, mode=mode), port=port, **options)
+
+
+def _pipeline(directive: Pipeline, arrays: Mapping[str, str], legacy: bool) -> str:
+    flushes = directive.style in ("flp", "frp")
+    style = {"enable_flush": flushes} if legacy else {"style": directive.style}
+    return _options("pipeline", II=directive.interval, rewind=directive.rewind, **style)
+
+
+def _unroll(directive: Unroll, arrays: Mapping[str, str], legacy: bool) -> str:
     return _options("unroll", factor=directive.factor)
 
 
-def _independent(directive: Independent, loop: Operation, arrays: Mapping[str, str]) -> str | None:
+def _independent(directive: Independent, arrays: Mapping[str, str], legacy: bool) -> str | None:
     if directive.buffer not in arrays:
         return None
-    return _options(
-        "dependence", variable=arrays[directive.buffer], type="inter", dependent="false"
-    )
+    claim = _choice(legacy, type="inter", dependent="false")
+    return _options("dependence", variable=arrays[directive.buffer], **claim)
 
 
-def _dataflow(directive: Dataflow, loop: Operation, arrays: Mapping[str, str]) -> str:
+def _dataflow(directive: Dataflow, arrays: Mapping[str, str], legacy: bool) -> str:
     return "dataflow"
 
 
-def _ping_pong(directive: PingPong, buffer: Buffer, name: str) -> str | None:
+def _ping_pong(directive: PingPong, buffer: Buffer, name: str, legacy: bool) -> str | None:
     if buffer.kind is BufferKind.PARAMETER:
         return None  # the caller declares the channel
-    return _options("stream", variable=name, type="pipo", depth=directive.banks)
+    kind = {"off": True} if legacy else {"type": "pipo"}
+    return _options("stream", variable=name, **kind, depth=directive.banks)
 
 
-def _banking(directive: Banking, buffer: Buffer, name: str) -> str:
+def _banking(directive: Banking, buffer: Buffer, name: str, legacy: bool) -> str:
     factor = None if directive.kind == "complete" else directive.factor
-    kind, dim = directive.kind, directive.dim
-    return _options("array_partition", variable=name, type=kind, factor=factor, dim=dim)
+    kind, dim = _choice(legacy, type=directive.kind), directive.dim
+    return _options("array_partition", variable=name, **kind, factor=factor, dim=dim)
 
 
-def _storage(directive: Storage, buffer: Buffer, name: str) -> str | None:
+def _storage(directive: Storage, buffer: Buffer, name: str, legacy: bool) -> str | None:
     if directive.kind == "registers":
-        return _options("array_partition", variable=name, type="complete", dim="0")
+        return _options(
+            "array_partition", variable=name, **_choice(legacy, type="complete"), dim="0"
+        )
     is_rom = directive.kind == "rom" or buffer.kind is BufferKind.CONSTANT
     ports = "rom_2p" if is_rom else "ram_2p"
     if buffer.kind is not BufferKind.PARAMETER:
         memory = None if directive.kind == "rom" else directive.kind
+        if legacy:
+            core = f"{ports}_{memory}" if memory else ports
+            return _options("resource", variable=name, core=core.upper())
         return _options("bind_storage", variable=name, type=ports, impl=memory)
     if Function(owner(buffer.value)).name != TOP:
         return None  # the caller declares the memory
     mode = "bram" if directive.kind == "bram" else "ap_memory"
-    return _options("interface", mode=mode, port=name, storage_type=ports)
+    return interface(mode, name, legacy, storage_type=None if legacy else ports)
 
 
-LOOP_RULES: dict[type[Directive], Callable[[Any, Operation, Mapping[str, str]], str | None]] = {
+LOOP_RULES: dict[type[Directive], Callable[[Any, Mapping[str, str], bool], str | None]] = {
     Pipeline: _pipeline,
     Unroll: _unroll,
     Independent: _independent,
     Dataflow: _dataflow,
 }
-BUFFER_RULES: dict[type[Directive], Callable[[Any, Buffer, str], str | None]] = {
+BUFFER_RULES: dict[type[Directive], Callable[[Any, Buffer, str, bool], str | None]] = {
     Banking: _banking,
     Storage: _storage,
     PingPong: _ping_pong,
 }
 
 
-def for_loop(loop: Operation, arrays: Mapping[str, str]) -> list[Statement]:
+def for_loop(loop: Operation, arrays: Mapping[str, str], legacy: bool) -> list[Statement]:
     """The first lines of a loop's body. `arrays` has the C++ name of each array in scope."""
-    texts = (rule(d, loop, arrays) for kind, rule in LOOP_RULES.items() for d in kind.all_on(loop))
+    rules = LOOP_RULES.items()
+    texts = (rule(d, arrays, legacy) for kind, rule in rules for d in kind.all_on(loop))
     return [pragma(text) for text in texts if text]
 
 
@@ -113,10 +132,12 @@ def for_trips(loop: Loop, span_of: Callable[[Affine], Interval]) -> list[Stateme
     return [pragma(text)]
 
 
-def for_array(buffer: Buffer, name: str) -> list[Statement]:
+def for_array(buffer: Buffer, name: str, legacy: bool) -> list[Statement]:
     """The lines that follow an array's declaration."""
     rules = BUFFER_RULES.items()
-    texts = (rule(d, buffer, name) for kind, rule in rules for d in kind.all_on(buffer.value))
+    texts = (
+        rule(d, buffer, name, legacy) for kind, rule in rules for d in kind.all_on(buffer.value)
+    )
     return [pragma(text) for text in texts if text]
 
 

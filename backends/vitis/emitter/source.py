@@ -58,14 +58,16 @@ def translate(
     module: Module,
     *,
     top: str = TOP,
-    interface: Callable[[Sequence[Variable]], Sequence[str]] = lambda ports: (),
+    interface: Callable[[Sequence[Variable]], Sequence[str]] | None = None,
     guarded: bool = False,
+    legacy: bool = False,
     external: Mapping[str, Callee] | None = None,
 ) -> Source:
     """The parts of a lowered module's C++.
 
     `top` names the entry. `interface` gives the pragmas that open it, without `#pragma HLS`.
     `guarded` is for C simulation: see `guards`. The `external` functions are in another file.
+    `legacy` is for releases before 2021: see `pragmas`.
     """
     external = external or {}
     functions = _callees_first(module, external)
@@ -80,9 +82,9 @@ def translate(
         )
         for function in reversed(functions)
     }
-    unit, texts = Unit(Guards(guarded), callees=dict(external)), []
+    unit, texts = Unit(Guards(guarded), legacy, callees=dict(external)), []
     for function in functions:
-        local = _local_names(function, [*outside, *names.values()])
+        local = _local_names(function, [*outside, *names.values()], interface is not None)
         if Extern.key in function.op.attributes:
             caller = ExternPrinter(function, names[function.name], unit, local)
             unit.callees[function.name] = caller.callee
@@ -93,7 +95,7 @@ def translate(
         if function.name != TOP:
             texts.append(layout.render([layout.Block(f"static {printer.prototype}", printer.body)]))
     ports = tuple(printer.variables[parameter] for parameter in module.top.parameters)
-    body = [*map(layout.pragma, interface(ports)), *printer.body]
+    body = [*map(layout.pragma, interface(ports) if interface else ()), *printer.body]
     texts.append(layout.render([layout.Block(printer.prototype, body)]))
     return Source(
         top=names[TOP],
@@ -122,12 +124,12 @@ def _callees_first(module: Module, external: Collection[str]) -> list[Function]:
     return [functions[name] for name in TopologicalSorter(callees).static_order()]
 
 
-def _local_names(function: Function, taken: list[str]) -> Identifiers:
+def _local_names(function: Function, taken: list[str], has_registers: bool) -> Identifiers:
     names = Identifiers(taken)
     declared = [op.result for op in views.walk(function.op, *views.BUFFER_OPS, ops.FIFO.name)]
     counters = [Loop(op).counter for op in views.walk(function.op, *views.FOR_OPS)]
     ports = function.parameters if function.name == TOP else []
-    names.name_all([*function.parameters, *declared, *counters], ports)
+    names.name_all([*function.parameters, *declared, *counters], ports, has_registers=has_registers)
     return names
 
 

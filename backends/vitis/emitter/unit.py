@@ -30,6 +30,7 @@ class Callee:
 @dataclass
 class Unit:
     guards: Guards
+    legacy: bool = False  # pragmas are for releases before 2021
     needs: set[str] = field(default_factory=set)
     width: int = 0
     callees: dict[str, Callee] = field(default_factory=dict)

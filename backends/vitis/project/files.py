@@ -62,10 +62,11 @@ class Wire:
 
 def render(design: Design, target: Platform, clock_mhz: float) -> dict[str, str]:
     """Every file but the vectors, by its name in the folder."""
-    board, kernel = target.board, design.kernel_source(target.tool.top)
+    board = target.board
+    kernel = design.kernel_source(target.tool.top, legacy=target.tool.is_legacy)
     host = design.host_source(kernel)
     kernel = replace(kernel, width=max(kernel.width, host.width))
-    flows, banks = plan.flows_for(design, board), plan.Banks(target.xcel)
+    flows, banks = plan.flows_for(design, board), plan.Banks(target.xcel, design.ports)
     wires = [
         Wire(
             port,

@@ -14,7 +14,7 @@ from hcl.backends.vitis import csim, tools
 from hcl.backends.vitis.design import Design
 from hcl.backends.vitis.platform import Platform
 from hcl.backends.vitis.project import files, folder, vectors
-from hcl.backends.vitis.report import Report, ReportError
+from hcl.backends.vitis.report import SOURCES, Report, ReportError
 from hcl.backends.vitis.steps import Step, parse_steps
 from hcl.dialect import ops, views
 from hcl.dialect.errors import APIError, ToolError
@@ -70,11 +70,12 @@ class Project(BuiltFunction):
 
     def report(self) -> Report:
         """The synthesis report, unless the sources have changed since."""
-        if not folder.was_written(self.path, files.KERNEL, self.src):
+        mine = (files.KERNEL, tools.CONFIG)
+        if not all(folder.was_written(self.path, name, self._files[name]) for name in mine):
             raise ReportError(
                 f"{self.path} no longer holds this design", hint="run csyn again, with f.run()"
             )
-        return tools.current_report(self.path, (files.KERNEL, tools.CONFIG, tools.SCRIPT))
+        return tools.current_report(self.path, SOURCES)
 
     def reset(self) -> None:
         self._calls.clear()
@@ -110,7 +111,7 @@ class Project(BuiltFunction):
         self._run_tools(self._tool.steps)
 
     def _run_tools(self, steps: Sequence[Step], **options: Any) -> list[Path]:
-        by_script = self._tool.script is not None or self._tool.name == "vivado_hls"
+        by_script = self._tool.script is not None or self._tool.is_legacy
         return tools.run(self.path, "|".join(steps), **{"script": by_script, **options})
 
     def _write(self, calls: Sequence[str]) -> list[str]:

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import re
-from dataclasses import dataclass
+from collections import Counter
+from collections.abc import Sequence
 
 from hcl.backends.vitis.boards import Board, Flow
 from hcl.backends.vitis.design import Design
@@ -52,18 +53,22 @@ def _obstacle(design: Design, flow: Flow) -> str | None:
     return None
 
 
-@dataclass
 class Banks:
     """Gives out the banks of an accelerator's memories, port by port."""
 
-    xcel: Device
-    _next: int = 0
+    def __init__(self, xcel: Device, ports: Sequence[Port]) -> None:
+        self._memories = {port.name: _memory_of(xcel, port) for port in ports}
+        chosen = [each for each in self._memories.values() if each.channel is not None]
+        self._users = Counter(each.tag for each in chosen)
 
     def tag_for(self, port: Port) -> str | None:
         """What the linker's `sp=` names for a port in memory. None leaves it to the platform."""
-        memory = self._named(port)
+        memory = self._memories[port.name]
         banks = memory.banks
         if banks is None:
+            if memory.channel is not None:
+                reason = f"no memories are described for {memory.device.model}"
+                PassWarning(f"{reason}, so the bank of `{port.name}` has no effect").warn()
             return None
         spanned = -(-port.size // banks.size)
         is_interleaved = banks.name == "HBM" and memory.channel is None
@@ -78,16 +83,19 @@ class Banks:
         if not is_interleaved:
             return memory[0].tag
         # Each bank of HBM has a channel of its own, so ports gain by keeping apart.
-        first = self._next if self._next + spanned <= banks.banks else 0
-        self._next = first + spanned
-        return memory[first].tag if spanned == 1 else f"{banks.tag}[{first}:{self._next - 1}]"
+        tags = [memory[n].tag for n in range(banks.banks)]
+        users = [self._users[tag] for tag in tags]
+        first = min(range(banks.banks - spanned + 1), key=lambda n: sum(users[n : n + spanned]))
+        self._users.update(tags[first : first + spanned])
+        return tags[first] if spanned == 1 else f"{banks.tag}[{first}:{first + spanned - 1}]"
 
-    def _named(self, port: Port) -> Memory:
-        parsed = _BANK.fullmatch(port.interface.bank or "DRAM")
-        memory = getattr(self.xcel, parsed[1]) if parsed else None
-        if parsed is None or not isinstance(memory, Memory) or memory.on_chip:
-            raise DeviceError(
-                f"`{port.name}` is to be in {port.interface.bank!r}, which is no off-chip memory",
-                hint=f"choose from {', '.join(each.name for each in self.xcel.banks) or 'DRAM'}",
-            )
-        return memory if parsed[2] is None else memory[int(parsed[2])]
+
+def _memory_of(xcel: Device, port: Port) -> Memory:
+    parsed = _BANK.fullmatch(port.interface.bank or "DRAM")
+    memory = getattr(xcel, parsed[1]) if parsed else None
+    if parsed is None or not isinstance(memory, Memory) or memory.on_chip:
+        raise DeviceError(
+            f"`{port.name}` is to be in {port.interface.bank!r}, which is no off-chip memory",
+            hint=f"choose from {', '.join(each.name for each in xcel.banks) or 'DRAM'}",
+        )
+    return memory if parsed[2] is None else memory[int(parsed[2])]

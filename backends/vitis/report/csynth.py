@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
 from xml.etree.ElementTree import Element, ParseError
@@ -14,6 +14,9 @@ from defusedxml import DefusedXmlException, ElementTree
 from hcl.backends.vitis.report.figures import Loop, Span
 from hcl.dialect.errors import HCLValueError
 from hcl.dialect.limits import MAX_REPORT_BYTES
+
+SOURCES = ("kernel.cpp", "hls_config.cfg", "run.tcl")
+"""What synthesis reads in a folder that hcl wrote."""
 
 _LOOPS = "PerformanceEstimates/SummaryOfLoopLatency"
 _OVERALL = "PerformanceEstimates/SummaryOfOverallLatency"
@@ -57,6 +60,18 @@ def find_report(folder: Path, top: str | None = None, since: int | None = None) 
         of = f" of `{top}`" if top else ""
         raise ReportError(f"there is no synthesis report{of} in {folder}", hint="run csyn first")
     return max(found, key=lambda path: path.stat().st_mtime_ns)
+
+
+def check_current(report: Path, folder: Path, sources: Iterable[str]) -> None:
+    """Refuse `report` if one of `sources`, which are named from `folder`, has changed since."""
+    written = report.stat().st_mtime_ns
+    for name in sorted(sources):
+        source = folder / name
+        if not source.exists() or source.stat().st_mtime_ns > written:
+            raise ReportError(
+                f"the report in {folder} is out of date: `{name}` has changed since synthesis",
+                hint=f"run csyn again, or load {report} itself to see the old figures",
+            )
 
 
 def _report_folders(root: Path) -> Iterator[Path]:

@@ -7,7 +7,13 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from hcl.backends.vitis.report import tables
-from hcl.backends.vitis.report.csynth import ReportError, find_report, read_fields
+from hcl.backends.vitis.report.csynth import (
+    SOURCES,
+    ReportError,
+    check_current,
+    find_report,
+    read_fields,
+)
 from hcl.backends.vitis.report.figures import Figures
 from hcl.backends.vitis.report.query import LoopTable, Row
 
@@ -19,12 +25,16 @@ class Report(Figures):
     def load(path: str | os.PathLike[str], top: str | None = None) -> Report:
         """Read a `csynth.xml`, or the newest one in a project's folder, as it is now.
 
-        `top` chooses the function, where a folder has reports of several.
+        `top` chooses the function, where a folder has reports of several. The report of a folder
+        that hcl wrote is refused if it is older than its sources.
         """
         if not isinstance(path, str | os.PathLike):
             raise ReportError(f"expected the path of a report, not {type(path).__name__}")
         place = Path(os.path.expanduser(path))
-        report = Report(**read_fields(find_report(place, top) if os.path.isdir(place) else place))
+        file = find_report(place, top) if os.path.isdir(place) else place
+        if all(os.path.exists(place / name) for name in SOURCES):
+            check_current(file, place, SOURCES)
+        report = Report(**read_fields(file))
         if top not in (None, report.top):
             raise ReportError(f"{place} is the report of `{report.top}`, not of `{top}`")
         return report

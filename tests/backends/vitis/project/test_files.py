@@ -162,10 +162,77 @@ def test_ports_take_the_banks_that_they_are_given_and_otherwise_keep_apart(tmp_p
     s.interface("A", "m_axi", bank=target.xcel.DDR[1])
     s.interface("third", "m_axi", bank=7)
     assert banks() == ["A:DDR[1]", "third:HBM[7]"]
+    s.interface("A", "m_axi")
+    s.interface("third", "m_axi", bank=0)
+    assert banks() == ["A:HBM[1]", "third:HBM[0]"]
     for bank, complaint in [(32, r"no DRAM\[32\]"), ("SRAM", "no memory"), ("a b", "no off-chip")]:
         s.interface("third", "m_axi", bank=bank)
         with pytest.raises(hcl.HCLError, match=complaint):
             banks()
+
+
+def test_a_stream_is_fed_from_its_bank_and_a_bank_that_has_no_effect_is_warned_of(tmp_path):
+    s, target = designs.chain(), hcl.Platform.u280
+    s.to("A", target.xcel.HBM[2], mode=hcl.IO.Stream)
+    build(s, target, tmp_path)
+    assert "sp=top_mover0_1.words:HBM[2]" in (tmp_path / "link.cfg").read_text()
+    s = designs.chain()
+    s.interface("A", "m_axi", bank=3)
+    with pytest.warns(hcl.HCLWarning, match="the bank of `A` has no effect"):
+        hcl.build(s, hcl.Platform.from_part("xc7a35tcpg236-1"), project=tmp_path)
+
+
+def test_the_host_is_run_under_emulation_and_is_cross_compiled_when_asked(kria, tmp_path):
+    build(designs.chain(), hcl.Platform.u50, tmp_path)
+    assert "XCL_EMULATION_MODE" not in make(tmp_path, "-n", "run")
+    *_, configure, start = make(tmp_path, "-sn", "run", "TARGET=hw_emu").splitlines()
+    assert configure.startswith("emconfigutil --platform xilinx_u50")
+    assert start == "XCL_EMULATION_MODE=hw_emu build/xrt_host"
+    command = make(kria, "-nB", "host", "SYSROOT=/my root")
+    assert '--sysroot="/my root"' in command and '-I "/my root/usr/include"' in command
+
+
+def test_no_port_is_named_like_a_register_of_another_or_of_the_tools(tmp_path):
+    names = ["w", "w_1", "W", "x_2", "x", "CTRL", "interrupt"]
+    inputs = [hcl.placeholder((2,), name) for name in names]
+    s = hcl.create_schedule(inputs, lambda *A: hcl.compute((2,), lambda i: A[0][i], "B"))
+    s["B"].pipeline(0)
+    ports = re.findall(r"m_axi port=(\w+)", build(s, hcl.Platform.pynq_z2, tmp_path).src)
+    assert ports == ["w", "w_1_0", "W_0", "x_2", "x_0", "CTRL_0", "interrupt_0", "B"]
+
+
+def test_vivado_hls_gets_pragmas_in_the_spelling_of_its_own_manual(tmp_path):
+    s, target = designs.chain(), hcl.Platform.zcu104
+    s.partition("first", hcl.Partition.Cyclic, dim=1, factor=2)
+    s.to("second", target.xcel.URAM)
+    text = build(s, target.config("vivado_hls"), tmp_path).src
+    pragmas = re.findall(r"#pragma HLS (.*)", text)
+    assert "array_partition variable=first cyclic factor=2 dim=1" in pragmas
+    assert "resource variable=second core=RAM_2P_URAM" in pragmas
+    assert "interface m_axi port=A offset=slave bundle=gmem0 depth=8" in pragmas
+    assert not re.search(r"mode=|type=|dependent=|bind_storage", text)
+
+
+@needs_tcl
+@pytest.mark.parametrize(("release", "status"), [("2019.2", 1), ("2020.2", 1), ("2021.1", 0)])
+def test_run_tcl_stops_a_release_that_would_ignore_its_pragmas(kria, tmp_path, release, status):
+    (tmp_path / "tool.tcl").write_text(f"proc version args {{return {release}}}\nsource run.tcl")
+    done = run(kria, "tclsh", STAND_INS / "amd.tcl", tmp_path / "tool.tcl")
+    assert done.returncode == status and ('config("vivado_hls")' in done.stdout) == bool(status)
+
+
+@pytest.mark.parametrize("rounds", [100_000, hcl.Dim("n", min=1, opt=2, max=100_000)])
+def test_a_program_that_would_simulate_for_hours_gets_no_made_up_vectors(tmp_path, rounds):
+    def kernel(A):
+        x = hcl.scalar(1, "x")
+        with hcl.for_(0, A.shape[0]) as i, hcl.for_(0, 100_000_000):
+            x.v = x.v * x.v + A[i]
+        return hcl.compute((2,), lambda i: x.v, "B")
+
+    s = hcl.create_schedule([hcl.placeholder((rounds,), "A")], kernel)
+    s["B"].pipeline(0)
+    with pytest.warns(hcl.HCLWarning, match="operations to simulate"):
+        hcl.build(s, hcl.Platform.u280, project=tmp_path)
 
 
 def test_a_large_tensor_spans_banks_or_is_refused_and_gets_no_vectors(tmp_path):

@@ -80,9 +80,15 @@ def test_a_report_is_shown_only_for_the_sources_that_made_it(tmp_path, install):
     other = hcl.build(s, target)
     with pytest.raises(hcl.HCLError, match="out of date"):
         other.report()
+    with pytest.raises(hcl.HCLError, match="out of date"):
+        hcl.Report.load(other.path)
     other.run()
+    assert hcl.Report.load(other.path).latency == (20, 900)
     with pytest.raises(hcl.HCLError, match="no longer holds this design"):
         f.report()
+    hcl.build(s, target, clock_mhz=200).run()
+    with pytest.raises(hcl.HCLError, match="no longer holds this design"):
+        other.report()
 
 
 def test_each_source_shows_its_own_stages_and_debug_mode_shows_all(tmp_path):
