@@ -18,7 +18,7 @@ _LONGEST = 96
 
 # Whole families of macros and types, whose members differ from one system to the next.
 _FAMILIES = re.compile(
-    r"(ap|af|hcl|hls|ssdm|AP|APFX|AESL|HLS|FE|FP|LC|DBL|FLT|LDBL|PTHREAD|CLOCK|SCHED|CPU|SEEK"
+    r"(ap|af|hcl|hls|ssdm|AP|APFX|AESL|HCL|HLS|FE|FP|LC|DBL|FLT|LDBL|PTHREAD|CLOCK|SCHED|CPU|SEEK"
     r"|ADJ|MOD|STA|ATOMIC|MATH|HUGE|EXIT|RENAME|CLONE|DOUBLE|FLOAT|HALF|U?INT(\d+|MAX|PTR)?)_"
     r"|M_(E|PI|LOG|LN|SQRT|[12]_[PS])"
 )
