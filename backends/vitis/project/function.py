@@ -14,7 +14,7 @@ from hcl.backends.vitis import csim, tools
 from hcl.backends.vitis.design import Design
 from hcl.backends.vitis.platform import Platform
 from hcl.backends.vitis.project import files, folder, vectors
-from hcl.backends.vitis.report import SOURCES, Report, ReportError
+from hcl.backends.vitis.report import Report, ReportError, sources_in
 from hcl.backends.vitis.steps import Step, parse_steps
 from hcl.dialect import ops, views
 from hcl.dialect.errors import APIError, ToolError
@@ -70,12 +70,12 @@ class Project(BuiltFunction):
 
     def report(self) -> Report:
         """The synthesis report, unless the sources have changed since."""
-        mine = (files.KERNEL, tools.CONFIG)
+        mine = [files.KERNEL, tools.CONFIG, *(n for n in self._files if n.startswith("extern/"))]
         if not all(folder.was_written(self.path, name, self._files[name]) for name in mine):
             raise ReportError(
                 f"{self.path} no longer holds this design", hint="run csyn again, with f.run()"
             )
-        return tools.current_report(self.path, SOURCES)
+        return tools.current_report(self.path, {*mine, *sources_in(self.path)})
 
     def reset(self) -> None:
         self._calls.clear()

@@ -15,9 +15,7 @@ from hcl.backends.vitis.report.figures import Loop, Span
 from hcl.dialect.errors import HCLValueError
 from hcl.dialect.limits import MAX_REPORT_BYTES
 
-SOURCES = ("kernel.cpp", "hls_config.cfg", "run.tcl")
-"""What synthesis reads in a folder that hcl wrote."""
-
+_SOURCES = ("kernel.cpp", "hls_config.cfg", "run.tcl")
 _LOOPS = "PerformanceEstimates/SummaryOfLoopLatency"
 _OVERALL = "PerformanceEstimates/SummaryOfOverallLatency"
 _UNDEFINED = ("undef", "?", "-", "N/A")
@@ -62,12 +60,18 @@ def find_report(folder: Path, top: str | None = None, since: int | None = None) 
     return max(found, key=lambda path: path.stat().st_mtime_ns)
 
 
+def sources_in(folder: Path) -> list[str]:
+    """What synthesis reads in a project that hcl wrote. Any other folder has none."""
+    if not all(os.path.exists(folder / name) for name in _SOURCES):
+        return []
+    return [*_SOURCES, *(f"extern/{each.name}" for each in folder.glob("extern/[!.]*"))]
+
+
 def check_current(report: Path, folder: Path, sources: Iterable[str]) -> None:
     """Refuse `report` if one of `sources`, which are named from `folder`, has changed since."""
-    written = report.stat().st_mtime_ns
     for name in sorted(sources):
         source = folder / name
-        if not source.exists() or source.stat().st_mtime_ns > written:
+        if not source.exists() or source.stat().st_mtime_ns > report.stat().st_mtime_ns:
             raise ReportError(
                 f"the report in {folder} is out of date: `{name}` has changed since synthesis",
                 hint=f"run csyn again, or load {report} itself to see the old figures",

@@ -8,11 +8,11 @@ from pathlib import Path
 
 from hcl.backends.vitis.report import tables
 from hcl.backends.vitis.report.csynth import (
-    SOURCES,
     ReportError,
     check_current,
     find_report,
     read_fields,
+    sources_in,
 )
 from hcl.backends.vitis.report.figures import Figures
 from hcl.backends.vitis.report.query import LoopTable, Row
@@ -32,8 +32,7 @@ class Report(Figures):
             raise ReportError(f"expected the path of a report, not {type(path).__name__}")
         place = Path(os.path.expanduser(path))
         file = find_report(place, top) if os.path.isdir(place) else place
-        if all(os.path.exists(place / name) for name in SOURCES):
-            check_current(file, place, SOURCES)
+        check_current(file, place, sources_in(place))
         report = Report(**read_fields(file))
         if top not in (None, report.top):
             raise ReportError(f"{place} is the report of `{report.top}`, not of `{top}`")

@@ -148,3 +148,16 @@ def test_a_bad_option_is_refused_before_anything_is_written(tmp_path, options, c
     with pytest.raises(hcl.HCLError, match=complaint):
         hcl.build(chain(), **{"target": hcl.Platform.u50, "project": tmp_path, **options})
     assert not list(tmp_path.iterdir())
+
+
+def test_a_change_to_external_code_outdates_the_report(tmp_path, install):
+    install("vitis_hls", synthesising())
+    f = build(chain(), hcl.Platform.zc706, tmp_path / "p")
+    f.run("csyn")
+    (f.path / "extern").mkdir()
+    (f.path / "extern/mine.h").write_text("")
+    later = (f.path / "logs/csyn.log").stat().st_mtime + 1
+    os.utime(f.path / "extern/mine.h", (later, later))
+    for load in (f.report, lambda: hcl.Report.load(f.path)):
+        with pytest.raises(hcl.HCLError, match=r"`extern/mine\.h` has changed"):
+            load()
