@@ -1,7 +1,7 @@
 """Synthesis reports: finding, reading, querying and showing them."""
 
 from hcl.backends.vitis.report.csynth import ReportError, check_current, find_report, sources_in
-from hcl.backends.vitis.report.figures import Figures, Loop, REsources_in, Span
+from hcl.backends.vitis.report.figures import RESOURCES, Figures, Loop, Span
 from hcl.backends.vitis.report.report import Report
 
 __all__ = [
