@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import dataclass, field
+from functools import cached_property
 
 _NOISE = re.compile(r'//[^\n]*|"(?:\\.|[^"\\\n])*"')
 _SIMULATED = re.compile(r"^#ifndef __SYNTHESIS__$.*?^#endif$|^#else$.*?^#endif$", re.M | re.S)
@@ -50,7 +51,7 @@ class Node:
     def is_loop(self):
         return bool(_LOOP.match(self.text))
 
-    @property
+    @cached_property
     def pragma(self):
         """Its name and options, if it is a `#pragma HLS`. A flag's value is empty."""
         if not self.text.startswith("#pragma HLS "):
@@ -58,13 +59,13 @@ class Node:
         name, *words = self.text.split()[2:]
         return name, dict(word.partition("=")[::2] for word in words)
 
-    @property
+    @cached_property
     def call(self):
         """The callee and the arguments, if it is nothing but a call."""
         found = self.body is None and _CALL.fullmatch(self.text)
         return (found[1], listed(found[2])) if found else None
 
-    @property
+    @cached_property
     def statements(self):
         return [each for each in self.body if not each.text.startswith("#")]
 
