@@ -15,8 +15,8 @@ from hcl.lang.nodes import Variable
 from hcl.lang.tensor import Tensor
 from hcl.schedule import Schedule
 
-# These find a tensor among the parameters of their stage's function. For all the others a
-# parameter stands for each tensor that is passed to it.
+# These find a tensor among the parameters of their stage's function. For the others, apart
+# from `replace`, a parameter stands for each tensor that is passed to it.
 _WITHIN_A_STAGE = ("reuse_at", "buffer_at")
 
 
@@ -32,34 +32,45 @@ def customize_instance(
 
 def replay(inner_schedules: Sequence[Schedule], schedule: Schedule) -> Schedule:
     """Apply to the whole program what its instances applied to themselves."""
-    passed = _passed(schedule.trace.body) if inner_schedules else {}
+    calls = _calls(schedule.trace.body) if inner_schedules else []
+    passed = _passed(calls)
+    homes = {formal: call.function.name for call in calls for formal in call.function.tensors}
     for inner in inner_schedules:
-        own = {each.name: each for each in kernel.tensors_in(inner.trace.body) if each in passed}
+        own = [each for each in kernel.tensors_in(inner.trace.body) if each in passed]
+        origins = {each.name: _origins(each, passed) for each in own}
+        in_full = {each.name: f"{homes[each]}.{each.name}" for each in own}
         for step in inner.history:
             arguments, options = step.values()
             receiver = schedule if step.stage is None else schedule[step.stage]
-            calls = [arguments]
-            is_on_tensor = step.stage is None and step.primitive not in _WITHIN_A_STAGE
-            if (
-                is_on_tensor
-                and arguments
-                and isinstance(first := arguments[0], str)
-                and first in own
-            ):
-                calls = [[each, *arguments[1:]] for each in _origins(own[first], passed)]
-            for each in calls:
+            variants = [arguments]
+            if step.primitive == "replace":
+                variants = [[in_full.get(each, each) for each in arguments]]
+            elif step.stage is None and step.primitive not in _WITHIN_A_STAGE and arguments:
+                first, *rest = arguments
+                variants = [[each, *rest] for each in _outside(first, origins)]
+            for each in variants:
                 getattr(receiver, step.primitive)(*each, **options)
     return schedule
 
 
-def _passed(body: nodes.Block) -> dict[Variable, set[Variable]]:
+def _outside(target: object, origins: dict[str, list[str]]) -> Sequence[object]:
+    """What a primitive is given in place of `target`, in each call that it takes."""
+    if isinstance(target, list):
+        return [[name for each in target for name in _outside(each, origins)]]
+    return origins.get(target, [target]) if isinstance(target, str) else [target]
+
+
+def _calls(body: nodes.Block) -> list[nodes.Call]:
+    return [item for item in nodes.walk_with_callees(body) if isinstance(item, nodes.Call)]
+
+
+def _passed(calls: Sequence[nodes.Call]) -> dict[Variable, set[Variable]]:
     """The tensors that are passed for each parameter of a function."""
     passed = defaultdict(set)
-    for item in nodes.walk_with_callees(body):
-        if isinstance(item, nodes.Call):
-            for formal, actual in zip(item.function.tensors, item.tensors, strict=True):
-                if formal is not actual:
-                    passed[formal].add(actual)
+    for call in calls:
+        for formal, actual in zip(call.function.tensors, call.tensors, strict=True):
+            if formal is not actual:
+                passed[formal].add(actual)
     return dict(passed)
 
 

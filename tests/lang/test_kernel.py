@@ -166,6 +166,27 @@ def test_an_expression_past_the_width_limit_is_refused():
         hcl.create_schedule([hcl.placeholder((1,))], kernel)
 
 
+def test_an_instance_replaces_and_reshapes_its_own_parameters():
+    def scale(X):
+        Y = hcl.compute(X.shape, lambda i: X[i] * 3, "Y")
+        Z = hcl.compute(X.shape, lambda j: Y[j] + 1, "Z")
+        s = hcl.customize([X])
+        s.replace(Y, Z)
+        s.reshape([X], (2, 2))
+        return Z
+
+    def kernel(A):
+        first, second = hcl.instantiate(scale, "scale", count=2)
+        P, Q = (hcl.compute(A.shape, lambda i: A[i], name) for name in "PQ")
+        U, V = first(P), second(Q)
+        return hcl.compute(A.shape, lambda i: U[i] + V[i], "R")
+
+    s = hcl.create_schedule([hcl.placeholder((4,), "A")], kernel)
+    assert "Y: " not in str(s)
+    assert "Q: Int(32)[2, 2]" in str(s)
+    assert run(s, [1, 2, 3, 4]) == [8, 14, 20, 26]
+
+
 def test_an_instance_schedules_itself():
     def scale(X):
         Y = hcl.compute(X.shape, lambda i: X[i] * 3, "Y")
