@@ -13,7 +13,7 @@ from hcl.backends.vitis.emitter.buffers import Variable
 from hcl.backends.vitis.emitter.identifiers import legal
 from hcl.backends.vitis.emitter.unit import Callee
 from hcl.dialect import views
-from hcl.dialect.directives import FreeRunning, Storage
+from hcl.dialect.directives import Binding, FreeRunning, Storage
 from hcl.dialect.errors import PassWarning
 from hcl.dialect.module import TOP, Module
 from hcl.dialect.views import Buffer
@@ -58,6 +58,9 @@ class Design:
 
     def kernel_source(self, top: str = TOP, *, legacy: bool = False) -> Source:
         top = f"{top}_0" if legal(top) in _SYSTEM_CALLS else top
+        if legacy and any(map(Binding.on, views.walk(self.kernel.op))):
+            hint = 'configure the target with "vitis_hls"'
+            PassWarning("Vivado HLS has no `bind_op`, so it chooses the cores", hint=hint).warn()
         interface = partial(_pragmas, self, legacy)
         source = translate(self.kernel, top=top, interface=interface, legacy=legacy)
         *inner, entry = source.functions

@@ -13,6 +13,29 @@ _TYPE = r"(?:static |const |unsigned |long )*[\w:]+(?:<[\w<>, :-]*>)?"
 _DECLARATION = re.compile(rf"(?!return |else )({_TYPE}) (&?)(\w+)((?:\[[^\]]*\])*)( =.*|\(.*\))?")
 _FUNCTION = re.compile(r"(.*?)(\w+)\((.*)\)")
 _CALL = re.compile(r"(\w+)\((.*)\)")
+# Vivado HLS (UG902) takes the values of these options as bare words.
+_BARE = {
+    ("interface", "mode"): r"m_axi|s_axilite|axis|bram|ap_\w+",
+    ("array_partition", "type"): "complete|block|cyclic",
+    ("dependence", "type"): "inter|intra",
+    ("dependence", "dependent"): "true|false",
+}
+_FLAGS = {("stream", "off"): ("type", "pipo")}
+_CORE = re.compile(r"(r[ao]m_[12]p)(?:_(\w+))?")
+
+
+def _in_current_spelling(name, options):
+    if name == "resource" and (core := _CORE.fullmatch(options.get("core", "").lower())):
+        del options["core"]
+        return "bind_storage", options | {"type": core[1], "impl": core[2] or "auto"}
+
+    def keyed(word):
+        for (pragma, key), pattern in _BARE.items():
+            if pragma == name and re.fullmatch(pattern, word):
+                return key, word
+        return _FLAGS.get((name, word), (word, ""))
+
+    return name, dict((key, value) if value else keyed(key) for key, value in options.items())
 
 
 @dataclass
@@ -57,7 +80,7 @@ class Node:
         if not self.text.startswith("#pragma HLS "):
             return None
         name, *words = self.text.split()[2:]
-        return name, dict(word.partition("=")[::2] for word in words)
+        return _in_current_spelling(name, dict(word.partition("=")[::2] for word in words))
 
     @cached_property
     def call(self):

@@ -211,6 +211,9 @@ def test_vivado_hls_gets_pragmas_in_the_spelling_of_its_own_manual(tmp_path):
     assert "resource variable=second core=RAM_2P_URAM" in pragmas
     assert "interface m_axi port=A offset=slave bundle=gmem0 depth=8" in pragmas
     assert not re.search(r"mode=|type=|dependent=|bind_storage", text)
+    s["first"].bind_op("add", impl="dsp")
+    with pytest.warns(hcl.HCLWarning, match="Vivado HLS has no `bind_op`"):
+        hcl.build(s, target, project=tmp_path)
 
 
 @needs_tcl
