@@ -3,11 +3,15 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 
-.PHONY: demo test test-untuned test-avx2 fuzz fuzz-schedules lint bench estimates wheel-check clean
+.PHONY: demo notebook test test-untuned test-avx2 fuzz fuzz-schedules lint bench estimates wheel-check clean
 
 # Simulate the example, compare it with NumPy and write its C++ under build/.
 demo: $(VENV)/.installed
 	$(BIN)/python examples/convolution.py
+
+# Open the tutorials in JupyterLab.
+notebook: $(VENV)/.installed-notebook
+	$(BIN)/python -m jupyterlab tutorials
 
 # ARGS go to pytest: make test ARGS="tests/dialect -x"
 test: $(VENV)/.installed-dev
