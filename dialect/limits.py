@@ -47,3 +47,6 @@ MAX_SWEEP_POINTS = 100_000
 
 MAX_TRANSFERS = 2**30
 """The pushes and pops of a call whose FIFOs are checked."""
+
+MAX_TIMED_TRANSFERS = 2**26
+"""The same, if each is given its cycle."""

@@ -15,6 +15,7 @@ from hcl.schedule.core import AxisLike, StageCore, count_of, flag_of, name_of
 from hcl.schedule.ports import PortPrimitives, is_place
 
 if TYPE_CHECKING:
+    from hcl.backends.vitis.platform import Platform
     from hcl.schedule.schedule import Schedule
 
 _MODES = ("dma", "stream", "fifo")
@@ -71,21 +72,29 @@ class StreamPrimitives(PortPrimitives):
         with self._transaction("set_depths", checked) as draft:
             streams.set_depths(draft, checked)
 
-    def size_fifos(self, *inputs: object, margin: int = 16) -> dict[str, int]:
-        """Give each FIFO the least depth that `hcl.check_fifos` finds, and `margin` words more.
+    def size_fifos(
+        self,
+        *inputs: object,
+        margin: int = 16,
+        platform: Platform | None = None,
+        clock_mhz: float = 100,
+    ) -> dict[str, int]:
+        """Give each FIFO the least depth for full throughput, and `margin` words more.
 
-        None gets more than all its words. The depths are returned, and go in the history.
+        The timings are those of `hcl.estimate`, on the slowest family unless a `platform` is given.
+        No FIFO gets more than all its words. The depths are returned, and go in the history.
         """
         from hcl.tools.fifos.check import with_margin  # which builds schedules, and so imports this
 
-        depths = with_margin(cast("Schedule", self), inputs, count_of(margin, "`margin`", least=0))
+        margin = count_of(margin, "`margin`", least=0)
+        depths = with_margin(cast("Schedule", self), inputs, margin, platform, clock_mhz)
         if not depths:
             hint = "join stages with `s.to(tensor, s[stage])`"
             raise ScheduleError("cannot size the FIFOs: the design has none", hint=hint)
         PassWarning(
-            f"these depths have {margin} words to spare in an untimed model, "
+            f"these depths have {margin} words to spare under estimated timings, "
             "and the hardware may need more",
-            hint="pipelines hold words in flight, so confirm the depths by co-simulation",
+            hint="confirm the depths by co-simulation",
         ).warn()
         self.set_depths(depths)
         return depths

@@ -8,7 +8,7 @@ from hcl.backends.vitis.estimate import Estimate, estimate_kernel
 from hcl.backends.vitis.platform import Platform
 from hcl.deploy import clock_of
 from hcl.dialect import views
-from hcl.dialect.directives import Interface
+from hcl.dialect.directives import Extern, Interface
 from hcl.dialect.errors import APIError
 from hcl.dialect.views import Buffer
 from hcl.passes.lowering import pipeline
@@ -49,13 +49,15 @@ def estimate(schedule: Schedule, platform: Platform, clock_mhz: float = 100) -> 
             "and may take far longer than this counts."
             for each in left_outside
         ]
+    if externs := [each.name for f in kernel.functions for each in Extern.all_on(f.op)]:
+        notes.append(f"These count as their models, not as their C++: {listing(externs)}.")
     stages = set(map(views.name_of, views.walk(scheduled.op, views.STAGE_OP)))
     return estimate_kernel(
         pipeline.to_integer(kernel), board, period, modes=modes, stages=stages, notes=notes
     )
 
 
-def board_and_period(platform: object, clock_mhz: float) -> tuple[Board, float]:
+def board_and_period(platform: object, clock_mhz: float | None) -> tuple[Board, float]:
     """From a user's arguments. The period is in nanoseconds."""
     if not isinstance(platform, Platform):
         raise APIError(

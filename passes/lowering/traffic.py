@@ -14,13 +14,13 @@ from typing import ClassVar
 from hcl.dialect import ops, views
 from hcl.dialect.affine import Affine
 from hcl.dialect.builder import Builder
-from hcl.dialect.directives import Dataflow, PingPong
+from hcl.dialect.directives import Cycles, Dataflow, PingPong
 from hcl.dialect.encoding import Value
 from hcl.dialect.module import TOP, Module
 from hcl.dialect.ops import Predicate
 from hcl.dialect.source import SourceLine
 from hcl.dialect.types import INDEX, BufferType, number
-from hcl.dialect.views import Function, Operation, Stream
+from hcl.dialect.views import Function, Loop, Operation, Stream
 from hcl.passes.lowering.base import Pass
 from hcl.passes.lowering.instrument import Channels
 
@@ -67,10 +67,14 @@ class RecordTraffic(Pass):
     Each event goes to `events[cursors[process]]`, if that is within `capacity`, and moves the
     cursor on. `latest[event]` holds the process that last did it, and where, as an index of
     `lines`. In a dataflow loop a process is started once, for all the iterations.
+
+    If it `is_timed`, each process keeps a clock as the ops' `Cycles` say, and `times` has the cycle
+    of each event.
     """
 
     name: ClassVar[str] = "record-traffic"
     capacity: int
+    is_timed: bool = False
     channels: list[Channel] = field(default_factory=list)
     lines: list[SourceLine | None] = field(default_factory=list)
     buffers: dict[str, BufferType] = field(default_factory=dict)
@@ -88,6 +92,9 @@ class RecordTraffic(Pass):
             "latest": BufferType((2 * count, 2), _COUNT),
             "told": BufferType((len(told),), _COUNT),
         }
+        if self.is_timed:
+            self.buffers["times"] = BufferType((self.capacity,), _COUNT)
+            self.buffers["clocks"] = BufferType((count,), _COUNT)
         added, slots = Channels(module, self.buffers), {key: n for n, key in enumerate(told)}
         functions = {function.name: function for function in module.functions}
         for name in layouts:
@@ -151,13 +158,16 @@ class _Recorder:
         transfers = views.walk(function.op, ops.PUSH.name, ops.POP.name)
         calls = views.walk(function.op, views.CALL_OP)
         streams = [each for each in function.parameters if views.is_stream(each)]
-        if not (calls or transfers):
+        clocked = [(op, each) for op in views.walk(function.op) if (each := Cycles.on(op))]
+        if not (calls or transfers or clocked):
             return
         caller, first = self._hear(entry, "process"), self._hear(entry, function.name)
         numbers = {key: first + n for key, n in self.layouts[function.name].offsets.items()}
         numbers |= {stream: self._hear(entry, stream) for stream in streams}
         processes = {call: numbers.get(("process", n), caller) for n, call in enumerate(calls)}
 
+        for op, cycles in clocked if self.recording.is_timed else ():
+            self._keep_time(op, cycles, caller)
         for op in transfers:
             side = PUSH if op.name == ops.PUSH.name else POP
             self._note(Builder.before(op), op, caller, numbers[op.operands[0]], side)
@@ -185,6 +195,23 @@ class _Recorder:
                 self._note(Builder.before(reader), reader, processes[reader], filled, POP)
                 self._note(Builder.after(reader), reader, processes[reader], banks, POP)
 
+    def _keep_time(self, op: Operation, cycles: Cycles, process: Affine) -> None:
+        def advance(builder: Builder, amount: int) -> None:
+            clocks = self.buffers["clocks"]
+            _store(builder, _load(builder, clocks, process) + amount, clocks, process)
+
+        if cycles.after:
+            advance(Builder.after(op), cycles.after)
+        if not cycles.each:
+            return
+        builder = Builder.at_end(views.blocks(op)[-1])
+        if cycles.every == 1:
+            advance(builder, cycles.each)
+            return
+        made = Affine.variable(Loop(op).counter) - Loop(op).lower[0] + 1
+        with builder.when(builder.compare_indices(Predicate.EQ, made % cycles.every, 0)):
+            advance(builder, cycles.each)
+
     def _tell(self, builder: Builder, key: Hashable, value: Affine) -> None:
         _store(builder, value, self.buffers["told"], self.slots[key])
 
@@ -198,6 +225,10 @@ class _Recorder:
         cursor = _load(builder, self.buffers["cursors"], process)
         with builder.when(builder.compare_indices(Predicate.LT, cursor, self.recording.capacity)):
             _store(builder, event, self.buffers["events"], cursor)
+            if self.recording.is_timed:
+                now = _load(builder, self.buffers["clocks"], process)
+                offset = (Cycles.on(site) or Cycles()).offset
+                _store(builder, now + offset, self.buffers["times"], cursor)
         _store(builder, cursor + 1, self.buffers["cursors"], process)
         _store(builder, process, self.buffers["latest"], event, 0)
         _store(builder, len(lines), self.buffers["latest"], event, 1)

@@ -91,7 +91,7 @@ def test_each_bank_has_two_ports(n, kind, factor):
 def test_a_loop_unrolled_by_a_factor_needs_cyclic_banks(kind, ii):
     s = pipelined(lambda A: hcl.compute((64,), lambda i: A[i] + 1, "B"), A=(64,))
     s["B"].unroll(0, 8)
-    s.partition(["A", "B"][0], kind, 1, 4)
+    s.partition("A", kind, 1, 4)
     s.partition("B", CYCLIC, 1, 4)
     assert (only_loop(s).trip_count.worst, only_loop(s).ii) == (8, ii)
 
@@ -172,6 +172,15 @@ def test_a_product_takes_the_tiles_whose_bits_are_kept(a, b, kept, slices):
 def test_a_product_by_a_simple_constant_takes_no_dsp():
     s = pipelined(lambda A: hcl.compute((64,), lambda i: A[i] * 8 + A[i] * 15, "B"), A=(64,))
     assert hcl.estimate(s, KV260).resources["DSP"] == 0
+
+
+def test_a_bound_operator_has_the_area_and_the_latency_of_its_core():
+    s = pipelined(lambda A: hcl.compute((64,), lambda i: A[i] * A[i], "B"), A=(64,))
+    free = hcl.estimate(s, KV260)
+    s["B"].bind_op("mul", impl="fabric", latency=4)
+    bound = hcl.estimate(s, KV260)
+    assert (free.resources["DSP"], bound.resources["DSP"]) == (3, 0)
+    assert bound.loops[0].depth == free.loops[0].depth + 4
 
 
 def test_float_cores_are_shared_as_far_as_the_interval_allows():

@@ -161,7 +161,7 @@ def test_a_deadlock_is_a_cycle_of_stages_at_the_users_lines():
 
 def test_size_fifos_adds_a_margin_says_so_and_goes_in_the_history():
     s, inputs, _ = beside_a_ping_pong()
-    with pytest.warns(PassWarning, match="untimed model, and the hardware may need more"):
+    with pytest.warns(PassWarning, match="estimated timings, and the hardware may need more"):
         depths = s.size_fifos(*inputs, margin=3)
     assert depths == fifos(s) == {"D_B": 4, "D_B_to_D_C": 4, "D_B_to_D": N}
     assert hcl.check_fifos(s, *inputs).deadlock is None

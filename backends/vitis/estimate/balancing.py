@@ -72,7 +72,7 @@ def _tree(root: Node, terms: list[Node], late: set[Node]) -> list[Node]:
     while len(waiting) + len(last) > 2:
         a, b = waiting.popleft(), waiting.popleft()
         bits = min(max(a.bits, b.bits) + (root.kind == _ADD), root.bits)
-        made.append(Node(root.kind, (a, b), bits, root.span, a.lanes | b.lanes))
+        made.append(Node(root.kind, (a, b), bits, root.span, a.lanes | b.lanes, step=root.step))
         waiting.append(made[-1])
     root.operands = (*waiting, *last)
     return [*made, root]
@@ -100,6 +100,6 @@ def _fuse(graph: Graph) -> None:
             for operand in node.operands:
                 while operand.kind == WIRE and operand in single:
                     operand = operand.operands[0]
-                if operand.kind == _MUL and operand in single:
+                if operand.kind == _MUL and operand in single and operand.binding is None:
                     operand.fused = 0.5 if node.kind == TREE else 1
                     break

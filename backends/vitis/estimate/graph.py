@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, TypeAlias
 
 from hcl.dialect import ops
 from hcl.dialect.affine import Affine
+from hcl.dialect.directives import Binding
 from hcl.dialect.interval import Interval
 
 if TYPE_CHECKING:
@@ -62,6 +63,10 @@ class Node:
     def value(self) -> int | None:
         span = self.span
         return span.low if span is not None and span.low == span.high else None
+
+    @property
+    def binding(self) -> Binding | None:
+        return self.step.binding if self.step else None
 
     @property
     def copies(self) -> int:

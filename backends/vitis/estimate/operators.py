@@ -33,6 +33,7 @@ _AXI_CYCLES = 70  # the 64 that the tool assumes of memory, and its adapter's
 _FUSED_CYCLES = 3
 _FABRIC_BITS, _FUSED_FABRIC_BITS = 20, 11  # a product of no more bits is made of LUTs
 _SHIFTED_ADDS = 2  # and so is one by a constant that needs no more adders
+_LUTS_FOR_A_SLICE = 250
 
 Time: TypeAlias = tuple[int, float]
 """A cycle, and the nanoseconds into it."""
@@ -115,6 +116,19 @@ class Technology:
 
     def cost(self, node: Node, choices: int = 1) -> Cost:
         """Of one copy. `choices` counts the banks that an access may go to."""
+        cost, binding = self._unbound(node, choices), node.binding
+        if binding is None:
+            return cost
+        if binding.impl == "fabric":
+            cost = cost._replace(dsp=0, lut=cost.lut + cost.dsp * _LUTS_FOR_A_SLICE)
+        elif binding.impl == "dsp" and not cost.dsp:
+            cost = cost._replace(dsp=1, lut=0)
+        if binding.latency is not None:
+            delay = cost.delay * (cost.cycles + 1) / (binding.latency + 1)
+            cost = cost._replace(cycles=binding.latency, delay=delay)
+        return cost
+
+    def _unbound(self, node: Node, choices: int) -> Cost:
         kind, bits = node.kind, node.needed
         if kind in _FREE:
             return Cost()

@@ -10,7 +10,7 @@ from mlir import ir
 
 from hcl.dialect import ops, views
 from hcl.dialect.affine import Affine, variables_of
-from hcl.dialect.directives import Dataflow, Pipeline, Unroll
+from hcl.dialect.directives import Binding, Dataflow, Pipeline, Unroll
 from hcl.dialect.encoding import Value
 from hcl.dialect.extents import Profile
 from hcl.dialect.interval import Interval
@@ -83,6 +83,7 @@ class Step:
     pipeline: Pipeline | None = None
     unroll: int = 1  # copies of the body; 0 for all
     is_dataflow: bool = False
+    binding: Binding | None = None
 
     @property
     def body(self) -> Block:
@@ -153,7 +154,7 @@ class Program:
             list(map(self._block, views.blocks(op))),
         )
         if results and views.is_number(results[0]):
-            step.dtype = views.type_of(results[0])
+            step.dtype, step.binding = views.type_of(results[0]), Binding.on(op)
             if not isinstance(step.dtype, Float):
                 step.span = self._ranges.of(results[0])
             if step.dtype is INDEX and (profile := Profile.on(op)):

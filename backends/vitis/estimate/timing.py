@@ -124,20 +124,26 @@ def overlap(processes: Sequence[tuple[Timing, Collection[Memory]]]) -> Timing:
     opened: dict[Memory, Count] = {}
     closed: dict[Memory, Count] = {}
     for process, channels in processes:
-        start, end = Count(), Count()
+        waits = []  # a cycle of the process, and when it can come at the earliest
+        for channel in (each for each in channels if each in opened):
+            before, after = process.margins.get(channel, (Count(), process.cycles))
+            waits += [(before, opened[channel] + 1), (process.cycles - after, closed[channel] + 1)]
+        end = _reached(process.cycles, waits)
         for channel in channels:
-            if channel in opened:
-                before, after = process.margins.get(channel, (Count(), Count()))
-                start = start.at_least(opened[channel] + 1 - before)
-                end = end.at_least(closed[channel] + 1 + after)
-        end = end.at_least(start + process.cycles)
-        for channel in channels:
-            is_stream = channel.kind is Kind.STREAM and channel in process.margins
-            before, after = process.margins[channel] if is_stream else (end - start, Count())
-            opened[channel], closed[channel] = start + before if is_stream else end, end - after
+            before, after = process.margins.get(channel, (process.cycles, Count()))
+            opened[channel], closed[channel] = _reached(before, waits), end - after
         whole.cycles = whole.cycles.at_least(end)
         whole.overlapped = whole.interval.at_least(process.interval)
         whole.area.include(process.area.closed())
     for stream in (each for each in opened if each.kind is Kind.STREAM):
         whole.margins[stream] = opened[stream], whole.cycles - closed[stream]
     return whole
+
+
+def _reached(cycle: Count, waits: Sequence[tuple[Count, Count]]) -> Count:
+    """When a process gets to one of its cycles, after those of its waits that come no later."""
+    time = cycle
+    for own, earliest in waits:
+        if own.usual <= cycle.usual:
+            time = time.at_least(earliest + (cycle - own))
+    return time

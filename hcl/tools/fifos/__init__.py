@@ -6,8 +6,10 @@ never on depths or timing. One run therefore tells all:
 - `recording`: the pushes and pops of each process, from the simulator.
 - `replay`: those again, under any depths, until all are done or none can go on.
 - `check`: the deadlock, if there is one, and the search for the least depths.
+- `timed`: the same against the estimator's clock, for the depths that full throughput needs.
 """
 
 from hcl.tools.fifos.check import Deadlock, FifoCheck, Wait, check_fifos
+from hcl.tools.fifos.timed import Throughput
 
-__all__ = ["Deadlock", "FifoCheck", "Wait", "check_fifos"]
+__all__ = ["Deadlock", "FifoCheck", "Throughput", "Wait", "check_fifos"]

@@ -9,6 +9,9 @@ from dataclasses import dataclass
 from typing import Literal
 
 from hcl.backends import tables
+from hcl.backends.vitis.boards import Board
+from hcl.backends.vitis.estimate import mark_cycles
+from hcl.backends.vitis.platform import Platform
 from hcl.compiler import lower
 from hcl.deploy import design_of
 from hcl.dialect import ops, views
@@ -18,8 +21,10 @@ from hcl.passes.analysis.certain import check_faults
 from hcl.passes.lowering.traffic import POP, PUSH, Kind
 from hcl.passes.ports.placement import has_interfaces
 from hcl.schedule import Schedule
+from hcl.tools.estimator import board_and_period
 from hcl.tools.fifos.recording import Recording, record
 from hcl.tools.fifos.replay import Replay
+from hcl.tools.fifos.timed import Throughput, throughput
 
 _UNTIMED = "The model is untimed: hardware may need more, and more still to run at full rate."
 _REASONS = {
@@ -78,6 +83,7 @@ class FifoCheck:
     deadlock: Deadlock | None
     depths: dict[str, int]
     declared: dict[str, int]
+    timed: Throughput | None = None
 
     def __bool__(self) -> bool:
         return self.deadlock is None
@@ -85,33 +91,66 @@ class FifoCheck:
     def __repr__(self) -> str:
         if not self.depths:
             return "no deadlock: the design has no FIFOs"
-        rows = [[name, f"{self.declared[name]}", f"{n}"] for name, n in self.depths.items()]
+        columns = {"Depth": self.declared, "Least": self.depths}
         title = "no deadlock" if self.deadlock is None else repr(self.deadlock)
-        advice = ["`s.size_fifos(*inputs)` applies the least depths, with a margin."] * (not self)
-        return tables.as_text(title, [[["Stream", "Depth", "Least"], *rows]], [*advice, _UNTIMED])
+        remarks = ["`s.size_fifos(*inputs)` chooses depths that run."] * (not self)
+        if (timed := self.timed) is None:
+            remarks.append(_UNTIMED)
+        else:
+            columns["Full rate"], best = timed.depths, timed.best_cycles
+            title += " without timing" * (bool(self) and timed.cycles is None)
+            taken = "deadlocks" if timed.cycles is None else f"takes {timed.cycles:,} cycles"
+            remarks.append(f"With estimated timings a call {taken}; full rate is {best:,} cycles.")
+        rows = [[name, *(f"{each[name]}" for each in columns.values())] for name in self.depths]
+        return tables.as_text(title, [[["Stream", *columns], *rows]], remarks)
 
 
-def check_fifos(schedule: Schedule, *inputs: object) -> FifoCheck:
-    """Run one call of a design on `inputs`, with each FIFO holding no more than its depth."""
-    return check(*recorded(schedule, inputs))
+def check_fifos(
+    schedule: Schedule,
+    *inputs: object,
+    platform: Platform | None = None,
+    clock_mhz: float | None = None,
+) -> FifoCheck:
+    """Run one call of a design on `inputs`, with each FIFO holding no more than its depth.
+
+    Given a `platform` or a `clock_mhz`, it also runs with the timings of `hcl.estimate`.
+    """
+    is_timed = platform is not None or clock_mhz is not None
+    return check(*recorded(schedule, inputs, _clocked(platform, clock_mhz) if is_timed else None))
 
 
-def with_margin(schedule: Schedule, inputs: Sequence[object], margin: int) -> dict[str, int]:
-    """The least depths plus `margin`, but for what could never be filled."""
-    recording, names = recorded(schedule, inputs)
+def with_margin(
+    schedule: Schedule,
+    inputs: Sequence[object],
+    margin: int,
+    platform: Platform | None,
+    clock_mhz: float,
+) -> dict[str, int]:
+    """The depths for full throughput plus `margin`, but for what could never be filled."""
+    recording, names = recorded(schedule, inputs, _clocked(platform, clock_mhz))
     words = {each.name: each.words for each in recording.channels if each.kind is Kind.FIFO}
-    least = check(recording, names).depths
-    return {name: max(n, min(n + margin, words[name])) for name, n in least.items()}
+    found = check(recording, names)
+    needed = found.timed.depths if found.timed else found.depths
+    return {name: max(n, min(n + margin, words[name])) for name, n in needed.items()}
 
 
-def recorded(schedule: Schedule, inputs: Sequence[object]) -> tuple[Recording, list[str]]:
+def _clocked(platform: Platform | None, clock_mhz: float | None) -> tuple[Board, float]:
+    """Without a platform, the slowest logic: its pipelines are the deepest."""
+    return board_and_period(Platform.named("pynq_z2") if platform is None else platform, clock_mhz)
+
+
+def recorded(
+    schedule: Schedule, inputs: Sequence[object], clocked: tuple[Board, float] | None = None
+) -> tuple[Recording, list[str]]:
     """The traffic of what `hcl.build` would emit, and the FIFOs whose depths a schedule sets."""
     module = lower(schedule, integer=True)
     check_faults(module)
     names = [views.name_of(op) for op in views.walk(module.op, ops.FIFO.name)]
     if has_interfaces(schedule.module):
         module = design_of(schedule.module, integer=True).program
-    return record(module, inputs), names
+    if clocked is not None:
+        mark_cycles(module, *clocked)
+    return record(module, inputs, timed=clocked is not None), names
 
 
 def check(recording: Recording, names: Collection[str]) -> FifoCheck:
@@ -124,7 +163,9 @@ def check(recording: Recording, names: Collection[str]) -> FifoCheck:
     if not recording.events.size:
         return FifoCheck(None, dict.fromkeys(declared, 1), declared)
     search = _Search(Replay(recording), copies)
-    return FifoCheck(search.deadlock(declared), search.least(), declared)
+    least = search.least()
+    timed = None if recording.times is None else throughput(recording, copies, least)
+    return FifoCheck(search.deadlock(declared), least, declared, timed)
 
 
 @dataclass(frozen=True)

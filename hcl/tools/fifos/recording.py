@@ -14,7 +14,7 @@ from hcl.backends.host import memory
 from hcl.backends.host.array import Array
 from hcl.backends.host.function import BuiltFunction
 from hcl.dialect.errors import APIError, MLIRLimitationError
-from hcl.dialect.limits import MAX_TRANSFERS
+from hcl.dialect.limits import MAX_TIMED_TRANSFERS, MAX_TRANSFERS
 from hcl.dialect.module import Module
 from hcl.dialect.signature import Argument, as_called, signature_of
 from hcl.dialect.source import SourceLine
@@ -36,33 +36,43 @@ class Recording:
     ends: Data
     doers: Data  # by event: the process that did it last
     lines: Sequence[SourceLine | None]  # and where
+    times: Data | None = None  # of each event, by its process's clock, if nothing made it wait
 
     @property
     def processes(self) -> list[int]:
         return [n for n, channel in enumerate(self.channels) if channel.kind is Kind.START]
 
 
-def record(module: Module, inputs: Sequence[object], capacity: int = _FIRST_CAPACITY) -> Recording:
+def record(
+    module: Module,
+    inputs: Sequence[object],
+    capacity: int = _FIRST_CAPACITY,
+    *,
+    timed: bool = False,
+) -> Recording:
     """Run a lowered module in integer form: once to count the events, and once to place them."""
     given = _inputs_among(as_called(signature_of(module)), inputs)
-    traffic = RecordTraffic(capacity)
+    traffic = RecordTraffic(capacity, timed)
     function = cpu.compile_module(run_passes(module, [traffic]), tune=False)
     buffers = [memory.allocate(each.shape, each.element) for each in traffic.buffers.values()]
-    events, cursors, latest, told = buffers
+    events, cursors, latest, told, *timing = buffers
     _run(function, given, buffers)
     total = int(cursors.sum())
-    if total > MAX_TRANSFERS:
+    if total > (most := MAX_TIMED_TRANSFERS if timed else MAX_TRANSFERS):
         raise MLIRLimitationError(
-            f"this call makes {total:,} pushes and pops, and at most {MAX_TRANSFERS:,} are kept",
+            f"this call makes {total:,} pushes and pops, and at most {most:,} are kept",
             hint="check a smaller problem: the rows of an image decide depths, not their number",
         )
     if total > capacity:
-        return record(module, inputs, total)
+        return record(module, inputs, total, timed=timed)
     begins = np.cumsum(cursors) - cursors
     cursors[:], told[:] = begins, 0
+    if timed:
+        timing[1][:] = 0  # the clocks
     _run(function, given, buffers)
     lines = [traffic.lines[site] for site in latest[:, 1]] if total else []
-    return Recording(traffic.channels, events[:total], begins, cursors, latest[:, 0], lines)
+    times = timing[0][:total] if timed else None
+    return Recording(traffic.channels, events[:total], begins, cursors, latest[:, 0], lines, times)
 
 
 def _inputs_among(
