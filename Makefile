@@ -3,7 +3,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 
-.PHONY: demo notebook test test-untuned test-avx2 fuzz fuzz-schedules lint bench estimates wheel-check clean
+.PHONY: api demo notebook test test-untuned test-avx2 fuzz fuzz-schedules lint bench estimates wheel-check clean
 
 # Simulate the example, compare it with NumPy and write its C++ under build/.
 demo: $(VENV)/.installed
@@ -31,6 +31,10 @@ fuzz: $(VENV)/.installed-dev
 # 20,000 random primitives against the unscheduled bits. ARGS: make fuzz-schedules ARGS="--seed 7"
 fuzz-schedules: $(VENV)/.installed-dev
 	$(BIN)/python -m tests.fuzz.schedules --steps 20000 $(ARGS)
+
+# Write docs/api.md from the docstrings.
+api: $(VENV)/.installed
+	$(BIN)/python docs/write_api.py
 
 lint: $(VENV)/.installed-dev
 	$(BIN)/ruff check .

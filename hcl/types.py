@@ -47,8 +47,10 @@ def dtype_to_str(dtype: TypeLike | None) -> str:
 
 
 def get_bitwidth(dtype: TypeLike | None) -> int:
+    """The width of a type or of its string form."""
     return type_or_default(dtype).bits
 
 
 def get_fractional_bitwidth(dtype: TypeLike | None) -> int:
+    """The fraction bits of a type or of its string form."""
     return type_or_default(dtype).fracs

@@ -6,6 +6,8 @@ from pathlib import Path
 
 import pytest
 
+from docs import write_api
+
 ROOT = Path(__file__).parents[1]
 BLOCK = re.compile(r"^ *```python\n(.*?)^ *```$", re.MULTILINE | re.DOTALL)
 
@@ -36,3 +38,17 @@ def test_the_page_runs(page, tmp_path, run_python):
 def test_only_python_blocks_are_taken_and_they_keep_their_lines():
     page = "Hi\n```python\na = 1\n```\n```text\nno\n```\n- item\n  ```python\n  b = a\n  ```\n"
     assert program_of(page) == "\n\na = 1\n" + "\n" * 6 + "b = a\n"
+
+
+def test_the_api_reference_is_what_the_docstrings_give():
+    assert write_api.PAGE.read_text(encoding="utf-8") == write_api.page(), "run `make api`"
+
+
+def test_the_readme_lists_every_page_and_every_link_leads_somewhere():
+    pages = sorted(ROOT.glob("docs/*.md"))
+    readme = (ROOT / "README.md").read_text(encoding="utf-8")
+    assert [page.name for page in pages if f"(docs/{page.name})" not in readme] == []
+    for page in [ROOT / "README.md", *pages]:
+        prose = re.sub(r"(?s)```.*?```|`.*?`", "", page.read_text(encoding="utf-8"))
+        for target in re.findall(r"\]\((?!https?:)([^)#]+)", prose):
+            assert (page.parent / target).exists(), f"{page.name} links to {target}"
