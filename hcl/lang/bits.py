@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Hashable, Mapping
+from dataclasses import fields
 
 from hcl.dialect import rules
 from hcl.dialect.affine import Affine
@@ -13,7 +14,8 @@ from hcl.lang import operators, session, values
 from hcl.lang.nodes import (
     Apply,
     Bits,
-    Cast,
+    Call,
+    Computed,
     Field,
     Literal,
     Load,
@@ -112,7 +114,7 @@ class _Algebra:
             return Affine(int(node.value))
         if isinstance(node, Symbol) and node in bound:
             return bound[node]
-        if self.budget < 0 or not isinstance(node, Apply | Load | Cast | Literal):
+        if self.budget < 0 or isinstance(node, Symbol | Call | Computed):
             return Affine.variable(node)
         operands = tuple(self.form(operand, bound) for operand in node.operands)
         if isinstance(node, Load) and (defined := self._definition(node.variable)):
@@ -135,8 +137,6 @@ class _Algebra:
 
 
 def _head(node: Node) -> Hashable:
-    if isinstance(node, Load):
-        return node.variable
-    if isinstance(node, Literal):
-        return node.value
-    return node.operator if isinstance(node, Apply) else Cast
+    """What tells a node from another of the same type and operands."""
+    own = (each.name for each in fields(node) if each.name not in ("line", "operands", "age"))
+    return type(node), *(getattr(node, name) for name in own)

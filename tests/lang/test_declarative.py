@@ -268,3 +268,13 @@ def test_a_load_is_lazy_and_warns_when_a_store_intervenes():
 def test_a_mistake_is_refused_at_its_line(mistake, error, message):
     with refused(error, message, "lambda A"):
         hcl.create_schedule([hcl.placeholder((2, 2), "A", "int32")], mistake)
+
+
+def test_a_slice_width_is_found_through_fields_and_other_slices():
+    word, pair = hcl.placeholder((1,))[0], hcl.scalar(0, dtype=PAIR)
+    assert (
+        word[pair.v.lo : pair.v.lo + 14].dtype == word[word[0:4] : word[0:4] + 14].dtype == "uint14"
+    )
+    assert (
+        word[pair.v.lo : pair.v.hi + 14].dtype == word[word[0:4] : word[1:5] + 14].dtype == "uint32"
+    )
