@@ -347,7 +347,8 @@ def faults(program):
         ([0, 0, 0, 29, 0, 0], 0, BoundsError, "32-bit", 4),
         ([0, 0, 0, 28, 0, 0], math.inf, SimulationError, "infinity", 5),
         ([0, 0, 0, 0, 0, 1], 0, AssertError, "code 1", 6),
-        ([0, 0, 0, 0, 0, 3], 0, SimulationError, "code 3", 6),
+        ([0, 0, 0, 0, 0, 3], 0, BoundsError, "code 3", 6),
+        ([0, 0, 0, 0, 0, 4], 0, SimulationError, "code 4", 6),
     ],
 )
 def test_a_fault_raises_at_the_users_line(built, values, x, error, text, line):
