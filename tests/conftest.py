@@ -1,4 +1,5 @@
 import os
+import signal
 import subprocess
 import sys
 import tempfile
@@ -13,6 +14,8 @@ from tests.hls.rules import violations
 
 def pytest_configure(config):
     """Keep compiled code out of the user's cache. Workers inherit the folder and share it."""
+    # A shell starts a background job with Ctrl-C ignored, and the tests that press it would hang.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
     if hasattr(config, "workerinput"):
         return
     folder = tempfile.TemporaryDirectory(prefix="hcl-test-cache-")

@@ -44,8 +44,7 @@ class Processor:
         return 32 if self.has("avx512bw") or self.has("neon") else 16
 
     def machine(self, level: int) -> llvm.TargetMachine:
-        llvm.initialize_native_target()
-        llvm.initialize_native_asmprinter()
+        _register_target()
         return llvm.Target.from_triple(llvm.get_process_triple()).create_target_machine(
             self.name, self.features, opt=level, reloc="pic", codemodel="small"
         )
@@ -77,6 +76,7 @@ class Library:
     """An object file linked into this process. Its code is freed along with it."""
 
     def __init__(self, image: bytes, exports: list[str]) -> None:
+        _register_target()  # the image may be from the cache, with nothing compiled yet
         linker = llvm.JITLibraryBuilder().add_object_img(image).add_current_process()
         for name, address in _support().items():
             linker.import_symbol(name, address)
@@ -92,6 +92,11 @@ class Library:
     def __del__(self) -> None:
         if hasattr(self, "_tracker"):
             self._tracker.close()  # before the JIT that it belongs to
+
+
+def _register_target() -> None:
+    llvm.initialize_native_target()
+    llvm.initialize_native_asmprinter()
 
 
 def _support() -> dict[str, int]:

@@ -41,6 +41,12 @@ def test_the_key_covers_constants_and_options_and_errors_keep_their_own_line(fol
     assert len(compiles) == 3
 
 
+def test_a_new_process_runs_what_an_earlier_one_compiled(folder, run_python):
+    script = "import hcl; print(hcl.build(hcl.create_schedule([], lambda: hcl.scalar(7)))())"
+    assert [run_python("-c", script) for _ in range(2)] == ["array([7])\n"] * 2
+    assert len(list(folder.glob("cpu-*/*/*"))) == 1
+
+
 def test_a_damaged_entry_or_an_unusable_folder_costs_a_rebuild(folder, monkeypatch):
     quotient()
     (entry,) = (each for each in folder.rglob("*") if each.is_file())
