@@ -64,9 +64,12 @@ def store(kind: str, key: str, data: bytes) -> None:
     with contextlib.suppress(OSError):
         file.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
         handle, draft = tempfile.mkstemp(prefix="draft-", dir=file.parent)
-        with open(handle, "wb") as opened:  # if this fails, the draft ages out like any entry
-            opened.write(digest(key, data).encode() + data)
-        os.replace(draft, file)
+        try:
+            with open(handle, "wb") as opened:
+                opened.write(digest(key, data).encode() + data)
+            os.replace(draft, file)
+        finally:
+            Path(draft).unlink(missing_ok=True)  # that of a killed process ages out like an entry
         for old, status in _newest_first(file.parent):
             room -= max(status.st_size, _LEAST_CHARGED)
             if room < 0:

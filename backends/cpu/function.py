@@ -13,7 +13,6 @@ from hcl.backends.cpu.codegen.context import DONE, Board, Slot
 from hcl.backends.cpu.codegen.program import Program
 from hcl.backends.cpu.codegen.runtime import ENTRY
 from hcl.backends.cpu.codegen.sharing import ASSIST
-from hcl.backends.cpu.codegen.sites import Printing
 from hcl.backends.cpu.frame import Frame, allocate
 from hcl.backends.cpu.jit import Library
 from hcl.backends.cpu.team import Team
@@ -43,6 +42,9 @@ class Memory(int):
         total = super().__new__(cls, arena + state + constants)
         total.arena, total.state, total.constants = arena, state, constants
         return total
+
+    def __reduce__(self) -> tuple[type[Self], tuple[int, int, int]]:
+        return type(self), (self.arena, self.state, self.constants)
 
     def __repr__(self) -> str:
         parts = f"arena {self.arena:,}, state {self.state:,}, constants {self.constants:,}"
@@ -75,8 +77,7 @@ class Simulator(BuiltFunction):
         self._turn = threading.RLock() if layout.state.size else contextlib.nullcontext()
         self._idle: list[Frame] = []
         self._share = _Share()
-        events = (site.event for site in program.sites)
-        prints = any(isinstance(each, Printing) and not each.is_message for each in events)
+        prints = any(site.prints for site in program.sites)
         self._batch_threads = 1 if prints or layout.state.size else threads
         self.memory = Memory(layout.arena.size, layout.state.size, layout.constants.size)
 

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import dataclasses
-import functools
 import pickle
 import sys
 from collections.abc import Callable
@@ -21,6 +20,17 @@ _LIBRARIES = ("llvmlite", "islpy", "numpy")
 Compiled = tuple[Program, bytes]
 
 
+def _compiler_identity() -> str:
+    """The versions of Python and the libraries, and the compiler's own source, edits included."""
+    package = Path(__file__).parents[2]
+    folders = (package / name for name in ("backends/cpu", "passes", "dialect"))
+    sources = [file.read_bytes() for folder in folders for file in sorted(folder.rglob("*.py"))]
+    return cache.digest(sys.version, sys.platform, *map(metadata.version, _LIBRARIES), *sources)
+
+
+_COMPILER = _compiler_identity()  # on import: an upgrade may change the files under a notebook
+
+
 def compiled(module: Module, options: object, compile_it: Callable[[], Compiled]) -> Compiled:
     """What `compile_it` gives for `module` under `options`, from the cache if it is there.
 
@@ -30,7 +40,7 @@ def compiled(module: Module, options: object, compile_it: Callable[[], Compiled]
     used = [views.line_of(op) for op in views.walk(module.op)]
     numbers = {line: number for number, line in enumerate(dict.fromkeys(used))}
     pattern = str([numbers[line] for line in used])
-    key = cache.digest(str(module), pattern, repr(options), _compiler_identity())
+    key = cache.digest(str(module), pattern, repr(options), _COMPILER)
     if (entry := cache.load(_KIND, key)) is None:
         program, image = compile_it()
         cache.store(
@@ -41,12 +51,3 @@ def compiled(module: Module, options: object, compile_it: Callable[[], Compiled]
     lines = dict(zip(old_lines, numbers, strict=True))
     sites = tuple(dataclasses.replace(site, line=lines.get(site.line)) for site in program.sites)
     return dataclasses.replace(program, sites=sites), image
-
-
-@functools.cache
-def _compiler_identity() -> str:
-    """The versions of Python and the libraries, and the compiler's own source, edits included."""
-    package = Path(__file__).parents[2]
-    folders = (package / name for name in ("backends/cpu", "passes", "dialect"))
-    sources = [file.read_bytes() for folder in folders for file in sorted(folder.rglob("*.py"))]
-    return cache.digest(sys.version, sys.platform, *map(metadata.version, _LIBRARIES), *sources)

@@ -1,6 +1,6 @@
 import pytest
 
-from hcl.backends.cache import cached_folder, digest
+from hcl.backends.cache import cached_folder, digest, store
 
 
 @pytest.fixture(autouse=True)
@@ -34,6 +34,15 @@ def test_an_interrupted_writer_leaves_nothing(tmp_path):
     with pytest.raises(KeyboardInterrupt):
         cached_folder("kind", "key", interrupted)
     assert list((tmp_path / "kind").iterdir()) == []
+
+
+def test_a_write_that_fails_leaves_no_draft(tmp_path):
+    store("kind", "a1", b"code")
+    (entry,) = tmp_path.rglob("a1")
+    entry.unlink()
+    entry.mkdir()
+    store("kind", "a1", b"code")
+    assert list(entry.parent.iterdir()) == [entry]
 
 
 def test_a_key_depends_on_where_its_parts_end():

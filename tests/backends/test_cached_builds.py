@@ -91,3 +91,22 @@ def test_an_unknown_setting_is_refused(monkeypatch):
     monkeypatch.setenv("HCL_CPU", "z80")
     with pytest.raises(hcl.HCLValueError, match="HCL_CPU cannot be 'z80'"):
         quotient()
+
+
+def test_an_upgrade_under_a_running_process_does_not_pass_its_code_off_as_new(folder, run_python):
+    upgrade = "import importlib.metadata as m; m.version = lambda name: '99'"
+    build = "hcl.build(hcl.create_schedule([hcl.placeholder((1,))], hcl.copy))"
+    run_python("-c", f"import hcl; {upgrade}; {build}")
+    run_python("-c", f"{upgrade}; import hcl; {build}")
+    assert sum(each.is_file() for each in folder.rglob("*")) == 2
+
+
+def test_the_csim_key_covers_stream_headers_and_a_compiler_behind_a_launcher(tmp_path):
+    launcher, compiler, header = (tmp_path / name for name in ("ccache", "g++", "hls_stream.h"))
+    for file in (launcher, compiler, header):
+        file.touch(0o700)
+    tools = toolchain.Toolchain((str(launcher), str(compiler)), tmp_path)
+    for file in (compiler, header):
+        before = tools._identity("-O0")
+        file.write_text("newer")
+        assert tools._identity("-O0") != before

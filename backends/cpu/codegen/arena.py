@@ -64,11 +64,10 @@ def plan_arena(module: Module, plan: Plan) -> Arena:
             other is not life and taken < offset + life.size and offset < taken + other.size
             for taken, other in placed
         )
-        is_safe = isinstance(life.buffer.element, Float) or views.attribute(
-            life.buffer.value, WRITTEN_FIRST
-        )
-        if is_shared and not is_safe:
-            cleared[life.first_user].append((life.buffer.value, life.size))
+        local = life.buffer.value
+        is_safe = isinstance(life.buffer.element, Float) or views.attribute(local, WRITTEN_FIRST)
+        if is_shared and not is_safe and views.users(local):
+            cleared[life.first_user].append((local, life.size))
     size = max((offset + life.size for offset, life in placed), default=0)
     return Arena(size, {life.buffer.value: offset for offset, life in placed}, dict(cleared))
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import struct
-from collections.abc import Iterator, Sequence
+from collections.abc import Hashable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from typing import Literal
@@ -97,11 +97,15 @@ class Unit:
     """The functions of one LLVM module, by name."""
 
     functions: dict[str, str] = field(default_factory=dict)
+    _names: dict[Hashable, str] = field(default_factory=dict)
+
+    def name_for(self, stem: str, contents: Hashable) -> str:
+        """One name for all that have these `contents`, so that LLVM compiles them once."""
+        return self._names.setdefault((stem, contents), f"{stem}.{len(self._names)}")
 
     def rolled_loop(self) -> str:
-        name = f"!{len(self.functions)}"
-        self.functions[name] = f'{name} = distinct !{{{name}, !{{!"llvm.loop.unroll.disable"}}}}'
-        return name
+        self.functions["!0"] = '!0 = distinct !{!0, !{!"llvm.loop.unroll.disable"}}'
+        return "!0"
 
     def __str__(self) -> str:
         return "\n".join(self.functions.values())
@@ -122,10 +126,9 @@ class Code:
     def size(self) -> int:
         return len(self._lines)
 
-    def define(self, name: str, header: str) -> None:
-        """Add the finished function to the unit. `header` is all between `define` and `{`."""
-        body = "\n".join(["entry:", *self._prologue, *self._lines])
-        self.unit.functions[name] = f"define {header} #0 {{\n{body}\n}}"
+    @property
+    def body(self) -> str:
+        return "\n".join(["entry:", *self._prologue, *self._lines])
 
     def fresh(self, form: Form) -> Held:
         return Held(f"%{self.label('v')}", form)

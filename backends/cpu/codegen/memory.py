@@ -74,7 +74,7 @@ def _within(scope: Scope, region: Slot, offset: int) -> Held:
 
 def _literal(scope: Scope, buffer: Buffer) -> Held:
     unit, data = scope.translation.unit, buffer.data.tobytes()
-    name, text = f"@table.{len(unit.functions)}", "".join(f"\\{byte:02X}" for byte in data)
+    name, text = unit.name_for("@table", data), "".join(f"\\{byte:02X}" for byte in data)
     unit.functions[name] = f'{name} = private constant [{len(data)} x i8] c"{text}", align 64'
     return Held(name, POINTER)
 

@@ -109,8 +109,22 @@ class Scope:
         self.values[value] = self.parameters[value] = held
         return held
 
-    def define(self, name: str, attributes: str = "", extra: Sequence[Held] = ()) -> None:
+    def define(self, name: str, extra: Sequence[Held] = ()) -> None:
         """Finish the function. It takes the context, its parameters, then `extra`."""
+        self._add(name, self._text("", extra))
+
+    def outline(self, stem: str, extra: Sequence[Held] = ()) -> str:
+        """Finish it as one that is never inlined, and give its name. Equal ones become one."""
+        text = self._text("noinline", extra)
+        name = self.translation.unit.name_for(stem, text)
+        self._add(name, text)
+        return name
+
+    def _add(self, name: str, text: str) -> None:
+        self.translation.unit.functions[name] = f"define internal i32 @{name}{text}"
+
+    def _text(self, attributes: str, extra: Sequence[Held]) -> str:
+        """All of the definition that follows its name."""
         self.code.do(f"ret i32 {DONE}")
         if self.code.size > _MAX_OPTIMISED:
             attributes = "noinline optnone"
@@ -125,7 +139,7 @@ class Scope:
                     promises = "noalias "
             listed.append(f"{held.form} {promises}{held.text}")
         listed += map(str, extra)
-        self.code.define(name, f"internal i32 @{name}({', '.join(listed)}) {attributes}")
+        return f"({', '.join(listed)}) {attributes} #0 {{\n{self.code.body}\n}}"
 
     # Indices
 

@@ -30,6 +30,13 @@ class Site:
     def words(self) -> int:
         return sum(map(words, self.forms))
 
+    @property
+    def prints(self) -> bool:
+        """Whether it writes to `sys.stdout`, as the message of an error does not."""
+        if isinstance(self.event, Printing):
+            return not self.event.is_message
+        return self.event is Failure.REPORT
+
 
 def words(form: Form) -> int:
     return -(-form.bits // 64)

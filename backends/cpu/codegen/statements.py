@@ -49,9 +49,7 @@ def _is_in_top(op: Operation) -> bool:
 def _outline(scope: Scope, op: Operation) -> None:
     inner = Scope(scope.translation, scope)
     _RULES[op.name](inner, op)
-    name = f"stage.{len(scope.translation.unit.functions)}"
-    inner.define(name, "noinline")
-    scope.call(name, [scope.get(value) for value in inner.parameters])
+    scope.call(inner.outline("stage"), [scope.get(value) for value in inner.parameters])
 
 
 def _stage(scope: Scope, op: Operation) -> None:
@@ -81,15 +79,14 @@ def _vector(scope: Scope, loop: Loop) -> None:
 
 def _shared(scope: Scope, loop: Loop, start: Held, end: Held) -> None:
     """Make `loop` a function over a range, and have the threads call it."""
-    code, unit, inner = scope.code, scope.translation.unit, Scope(scope.translation, scope)
+    code, inner = scope.code, Scope(scope.translation, scope)
     inner.is_shared = True
     if lanes := scope.lanes:
         inner.lanes = Lanes(lanes.counter, lanes.used, private=dict(lanes.private))
         inner.values[lanes.counter] = scope.get(lanes.counter)
     bounds = [inner.code.fresh(I64), inner.code.fresh(I64)]
     _range(inner, loop, *bounds)
-    name = f"range.{len(unit.functions)}"
-    inner.define(name, "noinline", bounds)
+    name = inner.outline("range", bounds)
     task = sharing.task_for(scope.translation, name, [h.form for h in inner.parameters.values()])
     captured = sharing.capture(code, [scope.get(value) for value in inner.parameters])
     with code.when(code.compare(Predicate.LT, start, end)):

@@ -86,8 +86,10 @@ class Toolchain:
 
     def _identity(self, level: str) -> str:
         """All but the source that decides what the compiler writes."""
-        files = [Path(self.compiler[0]).resolve(), *self.headers.glob("ap_*.h")]
-        files += self.headers.glob("etc/ap_*.h")
+        programs = filter(None, map(shutil.which, self.compiler))  # both words of `ccache g++`
+        files = [Path(program).resolve() for program in programs]
+        for pattern in ("ap_*.h", "hls_*.h", "etc/ap_*.h"):
+            files += self.headers.glob(pattern)
         stamps = sorted(f"{file} {file.stat().st_size} {file.stat().st_mtime_ns}" for file in files)
         own = [file.read_bytes() for file in sorted(STAND_INS.glob("*.h"))]
         return cache.digest(*self.compiler, *_FLAGS, level, platform.platform(), *stamps, *own)

@@ -1,7 +1,11 @@
+import copy
+
 import numpy as np
 import pytest
 
 import hcl
+from hcl.dialect.types import BufferType
+from tests.backends.cpu import kernels
 
 N = 1 << 15
 
@@ -50,3 +54,14 @@ def test_memory_counts_state_and_large_constants():
 
     memory = hcl.build(hcl.create_schedule([hcl.placeholder((1,))], kernel)).memory
     assert (memory.constants, memory.state, int(memory)) == (2 * N, 64, 2 * N + 64)
+    assert repr(copy.deepcopy(memory)) == repr(memory)
+
+
+def test_a_local_that_nothing_uses_is_not_cleared():
+    module, builder, (result,) = kernels.kernel(((1,), hcl.Int(20)))
+    _, used = (builder.alloc(name, BufferType((N,), hcl.Int(20))) for name in ("idle", "used"))
+    builder.store(builder.constant(7, hcl.Int(20)), used, [5])
+    builder.store(builder.load(used, [5]), result, [0])
+    f, found = kernels.compiled(module), [0]
+    f(found)
+    assert (found, f.memory.arena) == ([7], 4 * N)

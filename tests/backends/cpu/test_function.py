@@ -115,7 +115,8 @@ def test_a_function_with_state_takes_its_calls_in_turn():
 
 
 @needs_two_cores
-def test_helper_threads_are_capped_and_end_with_their_function():
+def test_helper_threads_are_capped_and_end_with_their_function(monkeypatch):
+    monkeypatch.setenv("HCL_TUNE", "1")  # an untuned simulator has no threads
     data, before = np.ones(50_000, np.uint32), set(threading.enumerate())
     alone, shared = (build(mixing, data.shape, threads=threads) for threads in (1, 2))
     assert (alone(data).asnumpy() == shared(data).asnumpy()).all()

@@ -232,3 +232,21 @@ def test_a_fault_in_an_inlined_function_names_the_tensor_as_that_function_does()
             compile_module(module, tune=tune)(*inputs)
         messages.append(str(raised.value))
     assert messages[0] == messages[1]
+
+
+@pytest.mark.parametrize("count", [1, 2])
+def test_stages_that_are_alike_are_compiled_once_and_others_apart(count, eager):
+    steps = [1, 1, 2, 1, 2]
+
+    def kernel(A):
+        for step in steps:
+            A = hcl.compute(A.shape, lambda i: A[4095 - i] * 3 + step)
+        return A
+
+    module = hcl.lower(hcl.create_schedule([hcl.placeholder((4096,))], kernel), integer=True)
+    text = tuned_program(module, HOST, count).text
+    assert text.count("define internal i32 @stage.") == len(set(steps))
+    expected = data = np.arange(4096)
+    for step in steps:
+        expected = expected[::-1] * 3 + step
+    assert (compile_module(module, threads=count, tune=True)(data).asnumpy() == expected).all()

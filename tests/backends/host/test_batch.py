@@ -39,6 +39,13 @@ def test_state_and_prints_take_the_items_in_order_and_writes_come_back(capsys):
     assert capsys.readouterr().out.split() == list(map(str, x))
 
 
+def test_assertions_that_only_print_do_so_in_order(capsys):
+    hcl.init(raise_assert_exception=False)
+    s = hcl.create_schedule([hcl.placeholder(())], lambda x: hcl.assert_(x.v < 0, "%d ", x.v))
+    hcl.build(s).batch(np.arange(2000), progress=False)
+    assert capsys.readouterr().out.split() == list(map(str, range(2000)))
+
+
 def test_the_first_item_that_fails_is_named():
     x = np.ones((5000, 3), int)
     x[[1234, 1300, 4000], 0] = 0
