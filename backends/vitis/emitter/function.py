@@ -84,6 +84,8 @@ class FunctionPrinter:
                 self.scope.add(*self._introduce(Buffer(parameter)))
             elif views.is_stream(parameter):
                 streams.introduce(self, parameter)
+            elif (span := indices.given(parameter)) is not None and span.within(INT_RANGE):
+                self.values[parameter] = variable(names.of(parameter), INT, span, native=True)
             else:
                 dtype, span = views.type_of(parameter), _bounds_of(parameter)
                 self.values[parameter] = variable(names.of(parameter), dtype, span)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
+from functools import cache, reduce
 
 from hcl.backends.vitis.emitter import literals
 from hcl.backends.vitis.emitter.expression import (
@@ -17,9 +18,12 @@ from hcl.backends.vitis.emitter.expression import (
     helper,
     spell_type_of,
 )
-from hcl.dialect.affine import Affine, FloorDiv, Mod
+from hcl.dialect import views
+from hcl.dialect.affine import Affine, FloorDiv, Mod, variables_of
 from hcl.dialect.encoding import Value
+from hcl.dialect.extents import Profile
 from hcl.dialect.interval import Interval
+from hcl.dialect.types import INDEX
 
 
 def index(expression: Affine, lookup: Callable[[Value], Expr]) -> Expr:
@@ -58,6 +62,40 @@ def bound(sides: Sequence[Expr], *, upper: bool) -> Expr:
         template = "" if dtype == INT else "long long"
         total = helper(name, template, [total, side], dtype, span=span, native=True)
     return total
+
+
+def given(parameter: Value) -> Interval | None:
+    """The range of an index parameter, if all that it is passed comes from sizes and counters.
+
+    It can then be an `int` as they are, so that a call in a dataflow region converts nothing.
+    """
+
+    @cache
+    def range_of(value: Value) -> Interval | None:
+        if (profile := Profile.on(value)) is not None:
+            return profile.span
+        sources = _sources(value)
+        variables = variables_of(sources)
+        known = {each: span for each in variables if (span := range_of(each)) is not None}
+        if not sources or not all(each in known for each in variables):
+            return None
+        return reduce(Interval.union, (each.span(known.__getitem__) for each in sources))
+
+    return range_of(parameter) if views.type_of(parameter) == INDEX else None
+
+
+def _sources(value: Value) -> list[Affine]:
+    """What a counter or a parameter stays between. Nothing for any other index."""
+    home = views.owner(value)
+    if home.name in views.FOR_OPS:
+        loop = views.Loop(home)
+        return [loop.lower[0], loop.upper[0] - 1]
+    if home.name != views.FUNCTION_OP:
+        return []
+    function = views.Function(home)
+    position, calls = function.parameters.index(value), views.walk(home.parent, views.CALL_OP)
+    own = (op for op in calls if views.callee_name(op) == function.name)
+    return [views.affine_of(op.operands[position]) for op in own]
 
 
 def _term(term: Value | FloorDiv | Mod, lookup: Callable[[Value], Expr]) -> Expr:
