@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from hcl.dialect import views
 from hcl.dialect.affine import Affine
 from hcl.dialect.builder import Builder
-from hcl.dialect.directives import Unroll
+from hcl.dialect.directives import Unroll, Vectorize
 from hcl.dialect.encoding import Value
 from hcl.dialect.limits import MAX_ELEMENTS
 from hcl.dialect.ops import Predicate
@@ -86,6 +86,12 @@ def _attributes(draft: Draft, loops: Sequence[Loop]) -> dict[str, object]:
             next(loop.name for loop in loops if Unroll.on(loop.op)),
             "its `unroll` is not that of the other loops",
             "fuse first, and then call `unroll` on the fused loop",
+        )
+    if len({mark.lanes for loop in loops for mark in Vectorize.all_on(loop.op)}) > 1:
+        raise draft.refuse(
+            next(loop.name for loop in loops if Vectorize.on(loop.op)),
+            "its lanes are not those of the other loops",
+            "fuse first, and then call `vectorize` on the fused loop",
         )
     merged: dict[str, object] = {}
     for loop in loops:

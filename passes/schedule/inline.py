@@ -8,7 +8,7 @@ from dataclasses import replace
 from hcl.dialect import ops, rewrite, views
 from hcl.dialect.affine import Affine, Variable, variables_of
 from hcl.dialect.builder import Builder
-from hcl.dialect.directives import Outline
+from hcl.dialect.directives import Dataflow, Outline, Systolic, Vectorize
 from hcl.dialect.encoding import Value
 from hcl.dialect.errors import Note, ScheduleError
 from hcl.dialect.limits import MAX_OPERATIONS
@@ -31,6 +31,7 @@ def inline(draft: Draft, stage: Operation) -> None:
     name, nest = views.name_of(stage), Nest.of(stage)
     tensor = _product(draft, nest)
     chain, counters = _definition(draft, nest, tensor)
+    _require_unmarked(draft, name, chain)
     loads = _readers(draft, stage, tensor)
     if len(loads) * len(views.walk(stage)) > MAX_OPERATIONS:
         reason = f"its {len(loads)} copies would have more than {MAX_OPERATIONS:,} operations"
@@ -99,6 +100,20 @@ def _definition(
             [Note(f"`{tensor.name}` is written here", stores[0].line)],
         )
     return chain, counters
+
+
+def _require_unmarked(draft: Draft, name: str, chain: Sequence[Operation]) -> None:
+    """Refuse to lose hardware that was asked of the loops and stages that go."""
+    for link in chain:
+        for mark in (Dataflow.on(link), Systolic.on(link), Vectorize.on(link)):
+            if mark is not None:
+                primitive = mark.key.removeprefix("hcl.")
+                raise draft.refuse(
+                    name,
+                    f"`{views.name_of(link)}` would go, and its `{primitive}` with it",
+                    f"choose one of `inline` and `{primitive}`, or use `compute_at`",
+                    [Note("it was asked for here", mark.line)],
+                )
 
 
 def _is_set_outside(variable: Value, inner: Operation) -> bool:

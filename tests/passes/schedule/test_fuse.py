@@ -107,3 +107,11 @@ def test_a_parallel_loop_fuses_only_with_loops_that_are_independent_too():
     s["S"].fuse("i", "j")
     assert "parallel" in str(s)
     assert_gives(s, [a, b], a @ b)
+
+
+def test_loops_with_different_lanes_do_not_fuse():
+    s, _ = scheduled(product, (4, 5), (5, 3))
+    s["S"].vectorize("i", 2)
+    s["S"].vectorize("j", 3)
+    with refused(s, "its lanes are not those of the other loops"):
+        s["S"].fuse("i", "j")

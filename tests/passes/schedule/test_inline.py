@@ -93,3 +93,18 @@ def test_a_tensor_that_must_stay_is_refused():
     ):
         with refused(s, reason):
             s[name].inline()
+
+
+@pytest.mark.parametrize(
+    ("primitive", "arguments"), [("vectorize", ("j", 2)), ("dataflow", ("i",)), ("systolic", ())]
+)
+def test_hardware_that_was_asked_for_is_not_dropped(primitive, arguments):
+    def kernel(A):
+        k = hcl.reduce_axis(0, 4)
+        P = hcl.compute((4, 4), lambda i, j: hcl.sum(A[i, k] * A[k, j], k), "P")
+        return hcl.compute((4, 4), lambda y, x: P[y, x] + 1, "S")
+
+    s, _ = scheduled(kernel, (4, 4))
+    getattr(s["P"], primitive)(*arguments)
+    with refused(s, f"would go, and its `{primitive}` with it"):
+        s["P"].inline()
