@@ -108,4 +108,41 @@ def builds(_rounds, count=2000):
     return f"Growth over {count:,} different builds: {(_resident() - before) / 2**20:.1f} MiB"
 
 
-MEASURES = {each.__name__: each for each in (threads, stages, data, conversion, builds)}
+def _soften(image):
+    """A padded blur, blended with its source."""
+    height, width = image.shape
+
+    def padded(y, x):
+        inside = hcl.and_(y >= 1, y <= height, x >= 1, x <= width)
+        return hcl.select(inside, image[y - 1, x - 1], 0)
+
+    pad = hcl.compute((height + 2, width + 2), padded, "pad", dtype=image.dtype)
+    r, c = hcl.reduce_axis(0, 3), hcl.reduce_axis(0, 3)
+    blur = hcl.compute(image.shape, lambda y, x: hcl.sum(pad[y + r, x + c], [r, c]), "blur")
+    return hcl.compute(image.shape, lambda y, x: (blur[y, x] // 9 + image[y, x]) // 2, "blend")
+
+
+def _time_to_check(height, width):
+    s = hcl.create_schedule([hcl.placeholder((height, width), "image", hcl.UInt(8))], _soften)
+    y, x = s["blur"].axis[:2]
+    s.reuse_at(s.reuse_at("pad", s["blur"], y), s["blur"], x)
+    s.to("image", [s["pad"], s["blend"]], fifo_depth=2)
+    s.to("pad", s["blur"], fifo_depth=2)
+    s.to("blur", s["blend"], fifo_depth=2)
+    start = time.process_time()
+    found = hcl.check_fifos(s, np.zeros((height, width), np.uint8))
+    assert found.depths["image_to_blend"] == width + 1
+    return time.process_time() - start
+
+
+def fifos(rounds):
+    tiny, frame = (
+        min(_time_to_check(*shape) for _ in range(rounds)) for shape in ((9, 16), (1080, 1920))
+    )
+    return (
+        f"Checking the FIFOs of a blur and blend at 1920x1080: {frame:.1f} s, "
+        f"{frame / tiny:.1f} times that at 16x9"
+    )
+
+
+MEASURES = {each.__name__: each for each in (threads, stages, data, conversion, builds, fifos)}
