@@ -217,3 +217,17 @@ def test_a_recording_outgrows_its_first_buffer_up_to_a_limit(monkeypatch):
     monkeypatch.setattr(recording, "MAX_TRANSFERS", 10)
     with pytest.raises(MLIRLimitationError, match="at most 10 are kept"):
         recording.record(module, inputs)
+
+
+def test_the_copy_of_an_argument_is_shown_at_that_argument():
+    A = hcl.placeholder((N,), "A")
+
+    def kernel(A):
+        B = plus(A, 1, "B")
+        return hcl.compute((N,), lambda i: A[i] * B[N - 1 - i], "C")
+
+    s = hcl.create_schedule([A], kernel)
+    s.to(A, [s["B"], s["C"]], fifo_depth=2)
+    wait = hcl.check_fifos(s, data(N)).deadlock.cycle[0]
+    assert wait.stage == "copy_A"
+    assert "A = hcl.placeholder" in str(wait.line)

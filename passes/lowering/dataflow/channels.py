@@ -113,6 +113,7 @@ def _distribute(
     asked = [pair for n, pair in enumerate(asked) if pair[0] not in [p for p, _ in asked[:n]]]
     streaming = [_reader(source, *pair) for pair in asked if pair[1].kind == "fifo"]
     others = [op for op in version.readers if op not in [each.process for each in streaming]]
+    versions.send(version, streaming[0].taps if streaming and not others and sink is None else None)
     if not version.readers:
         if sink is not None:
             version.buffer.replace_all_uses_with(sink)
@@ -151,6 +152,7 @@ def _distribute(
             redirect(source.value, process, array)
         arrays += [] if sink is None else [sink]
         builder = Builder.after(writer) if writer else Builder.before(version.readers[0])
+        builder.location = (writer or tensor.value).location
 
         def forward(indices: list[Affine]) -> None:
             word = [builder.load(source.value, indices)] if trunk is None else builder.pop(trunk)

@@ -75,6 +75,11 @@ class Region:
         """Those that processes use, and do not declare themselves."""
         return [Buffer(value) for value in self._shared() if views.is_buffer(value)]
 
+    def tables_of_sizes(self) -> list[Buffer]:
+        """The bounded placeholders, other than scalars, that fixed numbers are read from."""
+        loads = (views.Access(op) for op in self._fixed if op.name == ops.LOAD.name)
+        return list(dict.fromkeys(load.buffer for load in loads if load.buffer.shape))
+
     @contextmanager
     def adding(self, name: str, builder: Builder) -> Iterator[Operation]:
         """Build a new process with `builder`."""

@@ -69,9 +69,13 @@ def _form_regions(module: Module, routes: list[Route], marked: list[Operation]) 
         region = Region(root, own, names)
         if region.is_loop:
             loops.prove_overlap(region)
+        tables = region.tables_of_sizes()
         for buffer in region.buffers():
-            if not region.is_loop or region.declares(buffer):
+            if buffer not in tables and (not region.is_loop or region.declares(buffer)):
                 connect(region, buffer)
+        region.internalise()
+        for buffer in tables:  # only now does each process read them for itself
+            connect(region, buffer)
         _extract(module, region)
 
 
@@ -133,7 +137,6 @@ def _extract(module: Module, region: Region) -> None:
     marks = (Outline.on(op) for op in views.walk(module.op, views.STAGE_OP, *views.FOR_OPS))
     taken = [function.name for function in module.functions]
     names = NameTable([*taken, *(mark.function for mark in marks if mark)])
-    region.internalise()
     for process in region.processes:
         mark = Outline.on(process)
         if mark is not None and mark.unify is None:

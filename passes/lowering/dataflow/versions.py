@@ -28,6 +28,7 @@ class Version:
     writer: Operation | None
     readers: list[Operation] = field(default_factory=list)
     filled: Order | None = None  # the elements that hold anything, if that is known
+    private: Value | None = None  # where the writer keeps it all, until `send`
 
 
 def like(builder: Builder, name: str, tensor: Buffer) -> Value:
@@ -90,7 +91,7 @@ def _separate(
 
 
 def _hold_all(region: Region, tensor: Buffer, old: Version | None, new: Version) -> None:
-    """Work on a private copy of the whole tensor."""
+    """Work on a private copy of the whole tensor. Its readers decide how to `send` it."""
     body = views.blocks(new.writer)[0]
     builder = Builder.at_start(body)
     private = like(builder, region.names.claim(f"{tensor.name}_work"), tensor)
@@ -105,7 +106,22 @@ def _hold_all(region: Region, tensor: Buffer, old: Version | None, new: Version)
                 old.filled.visits,
                 lambda at: builder.store(builder.load(old.buffer, at), private, at),
             )
-    taps.copy(Builder.at_end(body), private, [new.buffer])
+    new.private = private
+
+
+def send(version: Version, wanted: list[Tap] | None) -> None:
+    """Have the writer end by storing its private copy: the `wanted` elements in turn, or all."""
+    if (private := version.private) is None:
+        return
+    builder = Builder.at_end(views.blocks(version.writer)[0])
+    if wanted is None:
+        taps.copy(builder, private, [version.buffer])
+    else:
+        taps.replay(
+            builder,
+            [tap.visit for tap in wanted],
+            lambda at: builder.store(builder.load(private, at), version.buffer, at),
+        )
 
 
 def _is_one_store(tap: Tap) -> bool:

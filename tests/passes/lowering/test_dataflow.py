@@ -379,6 +379,54 @@ def test_a_stream_follows_a_dynamic_extent():
         assert np.array_equal(result, 3 * data(rows, W) + 2)
 
 
+@pytest.mark.parametrize("lanes", [1, 2])
+def test_a_private_buffer_sends_what_its_reader_takes_in_that_order(lanes):
+    def kernel(A):
+        counts = hcl.compute((A.shape[0], 3), lambda y, x: 0, "counts")
+        with hcl.for_(0, A.shape[0], tag="S") as y, hcl.for_(0, W) as x:
+            counts[y, A[y, x] % 3] += 1
+        return hcl.compute((3, A.shape[0]), lambda x, y: counts[y, x], "C")
+
+    s = schedule(kernel, (hcl.Dim("rows", max=H), W))
+    s.to("counts", s["C"], fifo_depth=2)
+    s["C"].vectorize(1, lanes)
+    check_form(hcl.lower(s))
+    assert "counts_work" in hcl.build(s, "vhls")
+    function = hcl.build(s)
+    for rows in (1, 2, H):
+        expected = [np.bincount(row % 3, minlength=3) for row in data(rows, W)]
+        assert np.array_equal(function(data(rows, W)).asnumpy().T, expected)
+
+
+@pytest.mark.parametrize("shape", [(), (2,)])
+def test_streamed_stages_share_a_bounded_placeholder(shape):
+    def kernel(A, sizes):
+        count = sizes[1] if shape else sizes
+        B = hcl.compute((count,), lambda i: A[i] + 1, "B")
+        C = hcl.compute((count,), lambda i: B[i] * count, "C")
+        return hcl.compute(
+            (count,), lambda i: B[i] + C[i] + (sizes[i % 2] if shape else count), "D"
+        )
+
+    inputs = [hcl.placeholder((W,), "A"), hcl.placeholder(shape, "sizes", bounds=(0, W))]
+    s = hcl.create_schedule(inputs, kernel)
+    s.to("B", [s["C"], s["D"]], fifo_depth=2)
+    s.to("C", s["D"], fifo_depth=2)
+    check_form(hcl.lower(s))
+    assert ("Stage_copy_sizes" in hcl.build(s, "vhls")) == bool(shape)
+    assert hcl.check_fifos(s, data(W), np.full(shape, W))
+    function = hcl.build(s)
+    for count in (0, 3, W):
+        result = function(data(W), np.full(shape, count)).asnumpy()
+        assert np.array_equal(result, (data(W)[:count] + 1) * (count + 1) + count)
+
+
+def test_a_process_takes_the_counter_of_its_loop_unconverted():
+    text = hcl.build(tiles(), "vhls")
+    assert "int t)" in text
+    assert "long long" not in text
+
+
 def test_a_stage_is_not_streamed_a_tensor_of_its_own():
     s = tiles_by_primitives_with_a_tail()[0]
     s.to("rows", s["C"])
