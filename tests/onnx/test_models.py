@@ -130,7 +130,32 @@ def test_a_channels_last_cnn_streams_layer_to_layer():
     assert np.array_equal(hcl.build(s)(x.transpose(0, 2, 3, 1)).asnumpy(), plain)
 
 
-def test_windows_that_do_not_overlap_pass_through_a_double_buffer():
+def pooled(batch):
+    return model_of(
+        f"""(float[{batch}, 1, 4, 4] x) => (float[{batch}, 3, 2, 2] y) {{
+            [conv] a = Conv <pads = [1, 1, 1, 1]> (x, w1)
+            [pool] b = MaxPool <kernel_shape = [2, 2], strides = [2, 2]> (a)
+            [mix] y = Conv (b, w2)
+        }}""",
+        w1=normal(2, 1, 3, 3, deviation=0.3),
+        w2=normal(3, 2, 1, 1, deviation=0.3),
+    )
+
+
+def test_autoschedule_balances_layers_that_stream_through_pooling():
+    s, x = hcl.from_onnx(pooled(1), "fixed16_10", layout="channels_last"), normal(1, 4, 4, 1)
+    plain, board = quick(s)(x).asnumpy(), hcl.Platform.pynq_z2
+    rows = s.reuse_at("conv", s["pool"], s["pool"].axis[1])
+    s.reuse_at(rows, s["pool"], s["pool"].axis[2])
+    s.to("conv", s["pool"], fifo_depth=2)
+    s.to("pool", s["mix"], kind="pingpong")
+    found = hcl.autoschedule(s, board, interval=400)
+    assert hcl.estimate(found, board).interval.worst <= 400 < hcl.estimate(s, board).interval.best
+    assert "hls::stream" in hcl.build(found, "vhls")
+    assert np.array_equal(quick(found)(x).asnumpy(), plain)
+
+
+def test_layers_may_pass_through_a_double_buffer():
     s, x = hcl.from_onnx(cnn(), "fixed16_10", layout="channels_last"), IMAGES.transpose(0, 2, 3, 1)
     plain = quick(s)(x).asnumpy()
     s.to("conv1", s["relu1"], fifo_depth=2)
