@@ -15,6 +15,12 @@ from hcl.lang.tensor import Tensor
 from hcl.lang.trace import Trace
 from hcl.schedule import Schedule
 
+RETRACE = "__hcl_retrace__"
+"""An attribute of a kernel that is written anew for its types, as an imported model's is.
+
+It is a function from a scheme to the `Trace` of that other program, which has the same arguments.
+"""
+
 
 class Scheme:
     """A traced program, and the types that some of its tensors are to have instead of their own.

@@ -18,6 +18,7 @@ from hcl.dialect.types import Float, Type
 from hcl.lang import session
 from hcl.lang.declarative import placeholder
 from hcl.lang.tensor import Tensor
+from hcl.lang.trace import Trace
 from hcl.lang.tracer import Tracer
 from hcl.onnx import reading
 from hcl.onnx.graph import Graph, Result
@@ -26,6 +27,7 @@ from hcl.onnx.node import constant_of
 from hcl.onnx.precision import Choices
 from hcl.onnx.problems import Problem, Refusal, UnsupportedModel
 from hcl.onnx.values import Shape, Value, is_static
+from hcl.scheme import RETRACE, Scheme, create_scheme
 
 
 class Network:
@@ -58,6 +60,11 @@ class Network:
                 raise UnsupportedModel(graph.problems)
             return results
 
+        def retrace(scheme: Scheme) -> Trace:
+            typed = Network(self._model, scheme, dims, constants, weights, layout)
+            return create_scheme(typed.inputs, typed.kernel).trace
+
+        setattr(kernel, RETRACE, retrace)
         self.kernel = kernel
 
     @functools.cached_property

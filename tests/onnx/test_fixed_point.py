@@ -132,12 +132,31 @@ def test_weights_past_their_type_are_clamped_with_a_warning():
         assert run(model, [1, 1], dtype=hcl.Fixed(6, 3)).tolist() == [0.5, 3.875]
 
 
-def test_fit_types_chooses_a_scheme_that_the_import_takes():
-    model, x = cnn(), normal(2, 3, 10, 10)
+@pytest.mark.parametrize(
+    ("model", "x"),
+    [(cnn(), normal(2, 3, 10, 10)), (transformer(1, 2), normal(1, 2, 8))],
+    ids=["cnn", "transformer"],
+)
+def test_the_bound_that_fit_types_meets_holds_for_the_import(model, x):
     network = hcl.onnx.load(model)
     scheme = hcl.fit_types(network.inputs, network.kernel, [(x,)], max_error=0.01)
     s = hcl.from_onnx(model, scheme)
     f = quick(s)
-    assert [each.dtype for each in f.signature] == [scheme.types["x"], scheme.types["softmax"]]
+    assert all(each.dtype == scheme.types[each.name] for each in f.signature)
     assert not has_floats(s)
-    assert_allclose(f(x).asnumpy(), expected(model, x), atol=0.02)
+    assert scheme.max_error <= 0.01
+    error = np.abs(f(x).asnumpy() - expected(model, x)).max()
+    assert error == pytest.approx(scheme.max_error, abs=1e-5)
+
+
+def test_a_fit_with_external_weights_channels_last_and_a_dim_holds_for_the_import():
+    model = model_of(
+        "(float[N, 2, 3, 3] x) => (float[N, 3, 2, 2] y) { c = Conv (x, w)  y = Tanh (c) }",
+        w=normal(3, 2, 2, 2, deviation=0.3),
+    )
+    options = {"dims": {"N": hcl.Dim("n", max=3)}, "weights": "external", "layout": "channels_last"}
+    network, x = hcl.onnx.load(model, **options), normal(2, 2, 3, 3)
+    arguments = x.transpose(0, 2, 3, 1), *network.weights.values()
+    scheme = hcl.fit_types(network.inputs, network.kernel, [arguments], max_error=0.01)
+    found = run(model, *arguments, dtype=scheme, **options)
+    assert_allclose(found.transpose(0, 3, 1, 2), expected(model, x), 0, 0.01)

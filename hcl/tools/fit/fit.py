@@ -19,11 +19,12 @@ from hcl.dialect.views import Access, BufferKind
 from hcl.lang.emit import build_module
 from hcl.lang.kernel import tensors_in
 from hcl.lang.tensor import Tensor
+from hcl.lang.trace import Trace
 from hcl.passes.analysis.overflow import may_overflow
 from hcl.passes.analysis.ranges import Ranges
 from hcl.passes.lowering.instrument import Origins
 from hcl.passes.lowering.pipeline import to_integer
-from hcl.scheme import Scheme, create_scheme
+from hcl.scheme import RETRACE, Scheme, create_scheme
 from hcl.tools import runs
 from hcl.tools.fit.cost import Cost
 from hcl.tools.fit.goal import Goal, Outputs, largest_error
@@ -71,7 +72,8 @@ def fit_types(
     with contextlib.redirect_stdout(io.StringIO()):  # a kernel that prints would do so endlessly
         model = Model(trace, _data_set(data), wrapping, frozenset(pinned))
         dsp = DSP48E2 if platform is None else platform.board.family.dsp
-        return _Fitter(scheme, model, goal, pinned, Cost(model.module, model.tensors, dsp)).fit()
+        cost = Cost(model.module, model.tensors, dsp)
+        return _Fitter(scheme, model, goal, pinned, cost).fit(getattr(kernel, RETRACE, None))
 
 
 def _data_set(data: Iterable[Any]) -> DataSet:
@@ -152,8 +154,12 @@ class _Fitter:
     def _cost(self, point: Point) -> float:
         return self.cost.of(self._types(point))
 
-    def fit(self) -> FittedScheme:
-        """Search with trials, then hold the real program to the bound, which has the last word."""
+    def fit(self, retrace: Callable[[Scheme], Trace] | None) -> FittedScheme:
+        """Search with trials, then hold the real program to the bound, which has the last word.
+
+        If the kernel is written anew for its types, that program must meet the bound too, and is
+        the one whose error is reported.
+        """
         model, goal = self.model, self.goal
         search = Search(
             lambda point: goal.score(model.trial(self._types(point)), model.reference),
@@ -168,6 +174,10 @@ class _Fitter:
             types = self._types(point, unproved | model.given)
             runner = Runner(build_module(self.scheme.trace, types))
             outputs = outputs_of(runner, model.data)
+            if retrace and goal.score(outputs, model.reference).passes:
+                typed = Scheme(self.scheme.trace)
+                typed.types.update(types)
+                outputs = outputs_of(Runner(build_module(retrace(typed))), model.data)
             if goal.score(outputs, model.reference).passes:
                 return self._result(types, unproved, outputs)
         raise HCLValueError(
