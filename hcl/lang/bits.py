@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Mapping
+from collections.abc import Mapping
 from dataclasses import fields
 
 from hcl.dialect import rules
@@ -136,7 +136,7 @@ class _Algebra:
         return None
 
 
-def _head(node: Node) -> Hashable:
+def _head(node: Node) -> tuple[object, ...]:
     """What tells a node from another of the same type and operands."""
     own = (each.name for each in fields(node) if each.name not in ("line", "operands", "age"))
     return type(node), *(getattr(node, name) for name in own)
