@@ -8,14 +8,16 @@ from concurrent.futures import Executor, as_completed
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
+
 from hcl.backends import tables
 from hcl.backends.vitis.platform import Platform
 from hcl.backends.vitis.report import Report
 from hcl.dialect.errors import APIError, APIWarning, HCLError, MLIRLimitationError
 from hcl.dialect.limits import MAX_SWEEP_POINTS
 from hcl.schedule import Schedule
-from hcl.tools.estimator import estimate
-from hcl.tools.plotting import new_axes
+from hcl.tools.estimator import board_and_period, estimate
+from hcl.tools.plotting import axes_or_new
 
 Parameters = Mapping[str, Any]
 
@@ -99,7 +101,7 @@ class Exploration(Sequence[Point]):
 
     def plot(self, axes: Any = None) -> Any:
         """Draw latency against share of the part, with the front. Returns matplotlib's axes."""
-        axes = axes or new_axes(7, 4.2)
+        axes = axes_or_new(axes, 7, 4.2)
         for fitting, label, look in ((True, "fits", "o"), (False, "does not fit", "x")):
             if found := list(self._measured(fitting=fitting)):
                 shares, latencies = [100 * each[1] for each in found], [each[0] for each in found]
@@ -154,6 +156,7 @@ def explore(
 
     if not callable(make_schedule) or not isinstance(platform, Platform):
         raise APIError("hcl.explore takes a function that makes a schedule, a space and a platform")
+    board_and_period(platform, clock_mhz)  # or every point would fail alike
     points, finished = _points(space), dict[int, Point]()
     with tqdm(total=len(points), disable=not progress, unit="point") as bar:
         results = _results(
@@ -172,18 +175,18 @@ def explore(
 
 def _points(space: object) -> list[Parameters]:
     if isinstance(space, Mapping):
-        if any(isinstance(each, str) or not isinstance(each, Iterable) for each in space.values()):
+        if any(isinstance(each, str) or not np.iterable(each) for each in space.values()):
             raise APIError("each parameter needs a list of values", hint='write {"factor": [2, 4]}')
         axes = [list(itertools.islice(each, MAX_SWEEP_POINTS + 1)) for each in space.values()]
         names = list(space)
         space = (dict(zip(names, values, strict=True)) for values in itertools.product(*axes))
-    listed = (
-        list(itertools.islice(space, MAX_SWEEP_POINTS + 1)) if isinstance(space, Iterable) else []
-    )
+    listed = list(itertools.islice(space, MAX_SWEEP_POINTS + 1)) if np.iterable(space) else []
     if not listed or not all(isinstance(each, Mapping) for each in listed):
         raise APIError("`space` must be a dict of lists or a list of dicts, and not empty")
     if len(listed) > MAX_SWEEP_POINTS:
         raise MLIRLimitationError(f"the space has more than {MAX_SWEEP_POINTS:,} points")
+    if others := [name for each in listed for name in each if not isinstance(name, str)]:
+        raise APIError(f"a parameter's name must be a string, not {others[0]!r}")
     return listed
 
 
@@ -194,6 +197,8 @@ def _results(
     if executor is None:
         yield from enumerate(itertools.starmap(_evaluate, jobs))
         return
+    if isinstance(executor, type):
+        raise APIError("`executor` is a class", hint=f"make one with {executor.__name__}()")
     executor = executor.get_executor() if hasattr(executor, "get_executor") else executor
     if not hasattr(executor, "submit"):
         raise APIError(f"a {type(executor).__name__} is not an executor of concurrent.futures")

@@ -11,7 +11,7 @@ from hcl.backends import tables
 from hcl.dialect.errors import APIError
 from hcl.dialect.source import SourceLine
 from hcl.dialect.types import Float, Type
-from hcl.tools.plotting import new_axes
+from hcl.tools.plotting import axes_or_new
 
 
 class _NoSuchEntry(APIError, KeyError):
@@ -106,7 +106,7 @@ class Profile(Mapping[str, Entry]):
     def plot(self, axes: Any = None) -> Any:
         """Draw the bits that each entry has and those that it used. Returns matplotlib's axes."""
         shown = [each for each in self.values() if each.declared_bits is not None]
-        axes = axes or new_axes(8, 1.4 + 0.35 * len(shown))
+        axes = axes_or_new(axes, 8, 1.4 + 0.35 * len(shown))
         for label, colour, spans in (
             ("declared", "#b8b8b8", [each.declared_bits for each in shown]),
             ("used", "#2a78c2", [each.used_bits for each in shown]),

@@ -60,7 +60,8 @@ def profile(
         )
     for name, wanted in expected.items():
         if name in entries and name in values and values[name].shape == wanted.shape:
-            entries[name] = replace(entries[name], sqnr_db=runs.sqnr_db(values[name], wanted))
+            error = runs.sqnr_db(values[name], wanted) if np.isfinite(wanted).any() else None
+            entries[name] = replace(entries[name], sqnr_db=error)
     return Profile(entries, notes)
 
 

@@ -109,6 +109,8 @@ def decibels(signal: float, noise: float) -> float:
 def names_of(handles: object, known: Iterable[str], option: str) -> frozenset[str]:
     """The names in an option that takes a tensor, a name or several of them."""
     listed = handles if isinstance(handles, list | tuple | set | frozenset | dict) else [handles]
+    if others := [each for each in listed if not isinstance(each, Tensor | str)]:
+        raise APIError(f"`{option}` takes tensors or their names, not {type(others[0]).__name__}")
     names = frozenset(each.variable.key if isinstance(each, Tensor) else each for each in listed)
     if unknown := names.difference(known := list(known)):
         raise APIError(

@@ -60,6 +60,24 @@ def test_it_fits_keeps_the_bits_and_is_no_slower_than_the_usual_schedule(make, b
     assert hcl.estimate(found, BOARD).latency.worst <= hcl.estimate(s, BOARD).latency.worst
 
 
+def test_a_frame_too_large_for_the_chip_is_streamed():
+    def blur(height, width):
+        def kernel(X):
+            P = hcl.compute(X.shape, lambda v, u: X[v, u] >> 2, "P", "uint8")
+            window = lambda y, x: P[y, x] + P[y + 1, x + 1] + P[y + 2, x + 2]  # noqa: E731
+            return hcl.compute((height - 2, width - 2), window, "S", "uint8")
+
+        return hcl.create_schedule([hcl.placeholder((height, width), "X", "uint8")], kernel)
+
+    found = hcl.autoschedule(blur(1080, 1920), BOARD)
+    assert shares(found) <= 0.05
+    assert hcl.estimate(found, BOARD).latency.worst < 1.01 * 1080 * 1920
+    small = blur(6, 8)
+    exec(str(found.history), {"s": small, "hcl": hcl})
+    assert hcl.verify(small)
+    assert hcl.check_fifos(small, np.ones((6, 8), np.uint8)).deadlock is None
+
+
 def test_a_looser_interval_costs_less():
     loose, tight = (hcl.autoschedule(product(), BOARD, interval=n) for n in (5000, 700))
     assert (
@@ -80,3 +98,25 @@ def test_a_float_sum_keeps_its_order():
 def test_an_interval_out_of_reach_names_the_stage():
     with refused(hcl.ScheduleError, "its stage `C` takes", "hcl.autoschedule"):
         hcl.autoschedule(product(n=8), BOARD, interval=10, budget=0.05)
+
+
+def test_a_loop_in_no_stage_is_pointed_out():
+    def kernel(A):
+        with hcl.for_(0, 32) as i:
+            A[i] += 1
+        return hcl.compute((2,), lambda j: A[j], "B")
+
+    s = hcl.create_schedule([hcl.placeholder((32,), "A", "int8")], kernel)
+    with pytest.warns(hcl.HCLWarning, match=r"hcl.for_\(0, 32\)"):
+        hcl.autoschedule(s, BOARD)
+    with refused(hcl.ScheduleError, "loops in no stage", "hcl.autoschedule"):
+        hcl.autoschedule(s, BOARD, interval=10)
+
+
+def test_an_interval_out_of_reach_with_no_stage_is_refused():
+    def kernel(A):
+        A[0] = A[1] * A[2]
+
+    s = hcl.create_schedule([hcl.placeholder((8,), "A", "int32")], kernel)
+    with refused(hcl.ScheduleError, "no stage with loops", "hcl.autoschedule"):
+        hcl.autoschedule(s, BOARD, interval=1)

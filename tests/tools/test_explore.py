@@ -1,5 +1,6 @@
 from concurrent.futures import ThreadPoolExecutor
 
+import numpy as np
 import pytest
 
 import hcl
@@ -75,8 +76,23 @@ def test_an_interrupted_sweep_keeps_what_finished():
 
 @pytest.mark.parametrize(
     ("space", "message"),
-    [({"lanes": 4}, "list of values"), ([], "not empty"), ({"lanes": range(10**12)}, "more than")],
+    [
+        ({"lanes": 4}, "list of values"),
+        ({"lanes": np.array(4)}, "list of values"),
+        ({1: [4]}, "must be a string"),
+        ([], "not empty"),
+        ({"lanes": range(10**12)}, "more than"),
+    ],
 )
 def test_a_bad_space_is_refused(space, message):
     with refused(hcl.HCLError, message, "hcl.explore"):
         hcl.explore(maker(), space, BOARD)
+
+
+def test_a_bad_clock_executor_or_axes_is_refused():
+    with refused(hcl.HCLError, "`clock_mhz`", "hcl.explore"):
+        hcl.explore(maker(), SPACE, BOARD, clock_mhz=0)
+    with refused(hcl.APIError, "is a class", "hcl.explore"):
+        hcl.explore(maker(), SPACE, BOARD, ThreadPoolExecutor)
+    with refused(hcl.APIError, "Axes, not int", "plot"):
+        hcl.explore(maker(), [{}], BOARD).plot(3)

@@ -57,6 +57,7 @@ def test_a_reference_replaces_the_float_run(s):
     )
     with refused(hcl.TensorError, "has shape (3,)", "hcl.profile"):
         hcl.profile(s, X, reference=np.zeros(3))
+    assert hcl.profile(s, X, reference=z * np.nan)["<Z>"].sqnr_db is None
 
 
 def test_wrapping_that_is_declared_is_no_error():
@@ -81,6 +82,8 @@ def test_wrapping_that_is_declared_is_no_error():
     assert meant["D"].sqnr_db == math.inf
     with refused(hcl.APIError, "names 'phaze'", "hcl.profile"):
         hcl.profile(s, a, modular=["phaze"])
+    with refused(hcl.APIError, "tensors or their names, not list", "hcl.profile"):
+        hcl.profile(s, a, modular=[["phase"]])
 
 
 def test_an_integer_that_overflows_has_an_error_and_the_input_is_left_alone():

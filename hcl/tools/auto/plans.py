@@ -97,6 +97,15 @@ def main_nest(s: Schedule, stage: str) -> list[Level]:
     return [Level(each.name, each.trip_count, each.is_reduction) for each in chosen]
 
 
+def stages(s: Schedule) -> list[str]:
+    """Those that are within no other."""
+    return [
+        views.name_of(op)
+        for op in views.walk(s.module.op, views.STAGE_OP)
+        if not any(each.name == views.STAGE_OP for each in views.ancestors(op))
+    ]
+
+
 def is_open(s: Schedule, stage: str) -> bool:
     """Whether a stage has loops, and the user has pipelined none of them."""
     loops = views.walk(Draft(s.module, "autoschedule").stage(stage), *views.FOR_OPS)
@@ -109,9 +118,7 @@ def orders(s: Schedule, stage: str) -> Iterator[Order]:
     nest = main_nest(s, stage)
     spatial = [each.name for each in nest if not each.is_reduction]
     reused = tuple(
-        (tensor, axes)
-        for tensor in _read(s, stage)
-        if (axes := _reusable(s, stage, tensor, spatial))
+        (tensor, axes) for tensor in _read(s, stage) if (axes := reusable(s, stage, tensor))
     )
     if reused:
         yield Order(reused=reused)
@@ -126,11 +133,11 @@ def _read(s: Schedule, stage: str) -> list[str]:
     return list(dict.fromkeys(each.name for each in buffers if math.prod(each.shape) > 1))
 
 
-def _reusable(s: Schedule, stage: str, tensor: str, axes: list[str]) -> tuple[str, ...]:
+def reusable(s: Schedule, stage: str, tensor: str) -> tuple[str, ...]:
     """The axes, outermost first, along which a window slides over `tensor`."""
     trial, found = s.copy(), []
     source: object = tensor
-    for axis in axes:
+    for axis in (each.name for each in main_nest(s, stage) if not each.is_reduction):
         with contextlib.suppress(ScheduleError):
             source = trial.reuse_at(source, trial[stage], axis)
             found.append(axis)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-import contextlib
+import itertools
 import numbers
 import warnings
 from collections.abc import Iterator, Mapping
@@ -11,16 +11,17 @@ from dataclasses import dataclass
 from hcl.backends.vitis.estimate.result import Estimate
 from hcl.backends.vitis.platform import Platform
 from hcl.dialect import views
-from hcl.dialect.errors import APIError, HCLError, HCLWarning, Note, ScheduleError
-from hcl.passes.lowering import pipeline
+from hcl.dialect.errors import APIError, HCLError, HCLWarning, Note, PassWarning, ScheduleError
 from hcl.schedule import Schedule
 from hcl.schedule.core import count_of
-from hcl.tools.auto import plans
+from hcl.tools.auto import joining, plans
 from hcl.tools.auto.plans import Plan
 from hcl.tools.auto.trials import Banks, Target, Trial
 from hcl.tools.estimator import estimate
 
 _MOST_SETBACKS = 2  # wider plans in a row that are no faster, or do not fit, before giving up
+_LEAST_GAIN = 0.01  # of a stage's cycles, for which more hardware is worth having
+_TAG = 'make the outermost loop a stage, as in hcl.for_(0, n, tag="S")'
 
 
 def autoschedule(
@@ -40,43 +41,44 @@ def autoschedule(
     if not (isinstance(budget, numbers.Real) and 0 < float(budget) <= 1):
         raise APIError(f"`budget` is a share of the part, above 0 and at most 1, not {budget!r}")
     goal = None if interval is None else count_of(interval, "`interval`")
-    if not estimate(s, platform, clock_mhz).available:
+    start = estimate(s, platform, clock_mhz)
+    if not start.available:
         raise APIError(
             "the size of this part is not known, so there is no budget to keep",
             hint="use a board, or give its `resources` in a file for hcl.Platform.load",
         )
-    target = Target(platform, clock_mhz)
+    found = _searched(s, Target(platform, clock_mhz), budget, goal)
+    if goal is None and (untagged := _untagged(s, start)):
+        PassWarning("loops in no stage were left as they are", hint=_TAG, notes=untagged).warn()
+    return found
+
+
+def _searched(s: Schedule, target: Target, budget: float, goal: int | None) -> Schedule:
+    """With the stages in turn; failing that, overlapped; failing that, streamed."""
+    joins = [joining.streamed] if goal is None else [joining.overlapped, joining.streamed]
+    starts = itertools.chain([s], (join(s) for join in joins))
+    failures = []
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", HCLWarning)  # about plans that were only tried
-        try:
-            return _Search(s, target, budget, goal).best()
-        except ScheduleError:
-            overlapped = _overlapped(s)
-            if goal is None or overlapped is None:
-                raise
-            return _Search(overlapped, target, budget, goal).best()
+        for start in starts:
+            if start is s or len(start.history) > len(s.history):
+                try:
+                    return _Search(start, target, budget, goal).best()
+                except ScheduleError as error:
+                    failures.append(error)
+    raise failures[-1]
 
 
-def _overlapped(s: Schedule) -> Schedule | None:
-    """`s` with its stages running at once through ping-pong buffers, if any can."""
-    result = s.copy()
-    for name, node in s.DataflowGraph.node_map.items():
-        for child in node.children if name in _stages(s) else ():
-            with contextlib.suppress(HCLError):
-                trial = result.copy()
-                trial.to(name, trial[child.name], kind="pingpong")
-                pipeline.lower(trial.module)
-                result = trial
-    return result if len(result.history) > len(s.history) else None
-
-
-def _stages(s: Schedule) -> list[str]:
-    """Those that are within no other."""
+def _untagged(s: Schedule, result: Estimate) -> list[Note]:
+    """The first few nests that run outside every stage, where no primitive reaches them."""
+    names = {name for each in result.loops if not each.stage for name in each.axes}
+    holders = {views.STAGE_OP, *views.FOR_OPS}
     return [
-        views.name_of(op)
-        for op in views.walk(s.module.op, views.STAGE_OP)
-        if not any(each.name == views.STAGE_OP for each in views.ancestors(op))
-    ]
+        Note("this loop is in no stage", views.line_of(op))
+        for op in views.walk(s.module.op, *views.FOR_OPS)
+        if views.name_of(op) in names
+        if holders.isdisjoint(each.name for each in views.ancestors(op))
+    ][:3]
 
 
 @dataclass(frozen=True)
@@ -103,7 +105,7 @@ class _Search:
                 hint="narrow its types, or keep less on the chip with compute_at or streams",
             )
         self.cycles = {name: each.usual_latency for name, each in self.start.stages.items()}
-        names = [each for each in _stages(s) if each in self.cycles and plans.is_open(s, each)]
+        names = [each for each in plans.stages(s) if each in self.cycles and plans.is_open(s, each)]
         self.options = {name: self._frontier(name) for name in names}
 
     def _over_budget(self, result: Estimate) -> list[str]:
@@ -119,9 +121,13 @@ class _Search:
         """The options that no other beats in both cycles and cost, cheapest first."""
         frontier = [_Option(Plan(), {}, self.cycles[stage], 0)]
         for option in sorted(self._options(stage), key=lambda each: (each.cost, each.cycles)):
-            if option.cycles < frontier[-1].cycles:
+            if self._gains(option, frontier[-1].cycles):
                 frontier.append(option)
         return frontier
+
+    def _gains(self, option: _Option, cycles: int) -> bool:
+        """With a goal, any cycle may be the one that meets it."""
+        return option.cycles < cycles * (1 - _LEAST_GAIN if self.goal is None else 1)
 
     def _options(self, stage: str) -> Iterator[_Option]:
         for order in plans.orders(self.s, stage):
@@ -132,7 +138,7 @@ class _Search:
                 continue
             for level, lanes in plans.widths(plans.main_nest(ordered, stage)):
                 option = self._measure(ordered.copy(), stage, Plan(order, level, lanes))
-                setbacks = 0 if option and option.cycles < fastest else setbacks + 1
+                setbacks = 0 if option and self._gains(option, fastest) else setbacks + 1
                 if option is not None:
                     fastest = min(fastest, option.cycles)
                     yield option
@@ -219,11 +225,25 @@ class _Search:
         return max(steps)[2:] if steps else None
 
     def _too_slow(self, result: Estimate) -> ScheduleError:
-        slowest = max(result.stages.values(), key=lambda each: each.usual_latency)
-        return ScheduleError(
+        """Blame the slowest stage, unless more of the time passes outside all stages."""
+        message = (
             f"no schedule was found with an interval of {self.goal:,} cycles in {self.budget:.0%} "
-            f"of the part: the best has {result.usual_interval:,}, and its stage `{slowest.name}` "
-            f"takes {slowest.usual_latency:,}",
+            f"of the part: the best has {result.usual_interval:,}"
+        )
+        stages = [each for each in result.stages.values() if each.parent is None]
+        slowest = max(stages, key=lambda each: each.usual_latency, default=None)
+        elsewhere = result.usual_latency - sum(each.usual_latency for each in stages)
+        untagged = _untagged(self.s, result)
+        if untagged and (slowest is None or elsewhere > slowest.usual_latency):
+            return ScheduleError(
+                f"{message}, and loops in no stage cannot be scheduled", hint=_TAG, notes=untagged
+            )
+        if slowest is None:
+            return ScheduleError(
+                f"{message}, and it has no stage with loops", hint="allow a longer interval"
+            )
+        return ScheduleError(
+            f"{message}, and its stage `{slowest.name}` takes {slowest.usual_latency:,}",
             hint="allow a longer interval or a larger budget, or narrow that stage's types",
             notes=[Note(str(each)) for each in result.bottlenecks if each.stage == slowest.name][
                 :3

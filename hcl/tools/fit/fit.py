@@ -9,6 +9,8 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
+
 from hcl.backends.vitis.boards.families import DSP48E2
 from hcl.backends.vitis.platform import Platform
 from hcl.dialect import ops, views
@@ -77,7 +79,7 @@ def fit_types(
 
 
 def _data_set(data: Iterable[Any]) -> DataSet:
-    listed = list(data) if isinstance(data, Iterable) else []
+    listed = list(data) if np.iterable(data) else []
     if not listed or not all(isinstance(each, tuple | list) for each in listed):
         raise APIError(
             "`data` must be a list of argument tuples, one for each call",

@@ -1,0 +1,48 @@
+"""Ways to run a schedule's stages at once, each a starting point for the search."""
+
+from __future__ import annotations
+
+import contextlib
+
+from hcl.dialect.errors import HCLError
+from hcl.passes.lowering import pipeline
+from hcl.schedule import Schedule
+from hcl.tools.auto import plans
+
+
+def overlapped(s: Schedule) -> Schedule:
+    """`s` with ping-pong buffers between the stages that can have them."""
+    result, nodes = s, s.DataflowGraph.node_map
+    for name in plans.stages(s):
+        for child in nodes[name].children if name in nodes else ():
+            with contextlib.suppress(HCLError):
+                trial = result.copy()
+                trial.to(name, trial[child.name], kind="pingpong")
+                pipeline.lower(trial.module)
+                result = trial
+    return result
+
+
+def streamed(s: Schedule) -> Schedule:
+    """`s` with FIFOs, and the line buffers that they need, in place of whole tensors.
+
+    No FIFO leaves a fork or enters a join, where too small a depth could deadlock.
+    """
+    result, nodes = s, s.DataflowGraph.node_map
+    for name in plans.stages(s):
+        if name in nodes and len(nodes[name].children) == 1:
+            [reader] = nodes[name].children
+            others = [each for each in reader.parents if each.name != name]
+            if all(not each.parents and len(each.children) == 1 for each in others):
+                with contextlib.suppress(HCLError):
+                    result = _with_fifo(result, name, reader.name)
+    return result
+
+
+def _with_fifo(s: Schedule, tensor: str, reader: str) -> Schedule:
+    trial = s.copy()
+    if plans.is_open(s, reader):
+        plans.Order(reused=((tensor, plans.reusable(s, reader, tensor)),)).apply(trial, reader)
+    trial.to(tensor, trial[reader], fifo_depth=2)
+    pipeline.lower(trial.module)
+    return trial
