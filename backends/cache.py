@@ -11,6 +11,7 @@ import hashlib
 import os
 import shutil
 import tempfile
+import zlib
 from collections.abc import Callable
 from pathlib import Path
 
@@ -25,6 +26,7 @@ MAX_FOLDERS = 4
 _SHARDS = 16  # each is bounded by itself, so that a write looks at few files
 _LEAST_CHARGED = 1 << 18  # bytes for one file, which bounds their number
 _CHECKSUM_BYTES = 32
+_CHECKSUM_FILE = ".checksum"
 
 
 def cache_root() -> Path:
@@ -77,23 +79,39 @@ def store(kind: str, key: str, data: bytes) -> None:
 
 
 def cached_folder(kind: str, key: str, fill: Callable[[Path], None]) -> Path | None:
-    """The folder of an entry, which `fill` writes if it is missing; None if that fails."""
+    """The folder of an entry, which `fill` writes if it is missing or damaged, or else None."""
     entry = cache_root() / kind / key
     try:
+        if entry.is_dir() and not _is_whole(entry):
+            shutil.rmtree(entry)
         if not entry.is_dir():
             entry.parent.mkdir(parents=True, exist_ok=True)
             draft = Path(tempfile.mkdtemp(prefix="draft-", dir=entry.parent))
             try:
                 fill(draft)
+                (draft / _CHECKSUM_FILE).write_bytes(_checksum(draft))
                 draft.rename(entry)
             finally:
                 shutil.rmtree(draft, ignore_errors=True)
             for old, _ in _newest_first(entry.parent)[MAX_FOLDERS:]:
                 shutil.rmtree(old, ignore_errors=True)
     except OSError:
-        return entry if os.path.isdir(entry) else None  # another writer may have come first
+        return entry if _is_whole(entry) else None  # another writer may have come first
     _mark_used(entry)
     return entry
+
+
+def _is_whole(folder: Path) -> bool:
+    try:
+        return (folder / _CHECKSUM_FILE).read_bytes() == _checksum(folder)
+    except OSError:
+        return False
+
+
+def _checksum(folder: Path) -> bytes:
+    """A CRC, because a precompiled header has tens of megabytes and is checked on each use."""
+    files = sorted(each for each in folder.iterdir() if each.name != _CHECKSUM_FILE)
+    return digest(*(f"{each.name} {zlib.crc32(each.read_bytes())}" for each in files)).encode()
 
 
 def _file(kind: str, key: str) -> Path:

@@ -17,6 +17,15 @@ def test_an_entry_is_written_once():
     assert (cached_folder("kind", "key", writing("second")) / "file").read_text() == "first"
 
 
+@pytest.mark.parametrize("damaged", ["file", ".checksum"])
+def test_a_damaged_entry_is_written_again(damaged):
+    folder = cached_folder("kind", "key", writing("first"))
+    (folder / damaged).write_text("worst")
+    assert (cached_folder("kind", "key", writing("second")) / "file").read_text() == "second"
+    (folder / damaged).unlink()
+    assert (cached_folder("kind", "key", writing("third")) / "file").read_text() == "third"
+
+
 def test_the_slower_of_two_writers_takes_the_entry_of_the_faster(tmp_path):
     def slow(folder):
         writing("slow")(folder)

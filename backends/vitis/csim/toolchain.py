@@ -71,7 +71,7 @@ class Toolchain:
                 _run(self.command(level, "-include", precompiled / PRELUDE, *arguments))
                 return
         _run(self.command(level, "-include", STAND_INS / PRELUDE, *arguments))
-        if precompiled is not None:  # it was to blame, so it is damaged
+        if precompiled is not None:  # it was to blame, as after an upgrade of the C++ library
             shutil.rmtree(precompiled, ignore_errors=True)
 
     def _precompiled(self, level: str) -> Path | None:
