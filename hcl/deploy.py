@@ -18,8 +18,9 @@ from hcl.dialect.directives import Pipeline
 from hcl.dialect.errors import APIError, PassWarning, TargetError
 from hcl.dialect.module import TOP, Module
 from hcl.passes.lowering import pipeline
-from hcl.passes.ports.functions import entered_at
-from hcl.passes.ports.placement import Parts, split, stranded
+from hcl.passes.ports.alone import as_kernel, tensors_given
+from hcl.passes.ports.layout import chosen_interface
+from hcl.passes.ports.placement import Parts, split, stranded, tensors_of_top
 from hcl.passes.schedule.draft import listing
 from hcl.schedule.core import name_of
 from hcl.tools import stimuli
@@ -98,7 +99,12 @@ def _functions(lowered: Module, handles: object) -> dict[str, Module]:
                 f"`{name}` returns a value or takes a FIFO, so it cannot be built alone",
                 hint="build the whole schedule",
             )
-    return {name: entered_at(lowered, name) for name in names}
+    taken = {tensor for name in names for tensor in tensors_given(lowered, name)}
+    for each in tensors_of_top(lowered):
+        if each.name not in taken and chosen_interface(each):
+            reason = f"no function in `top` takes `{each.name}`"
+            PassWarning(f"{reason}, so its interface has no effect").warn()
+    return {name: as_kernel(lowered, name) for name in names}
 
 
 def _folder(options: Options, target: Platform) -> Path:

@@ -36,10 +36,7 @@ class Port:
 
     @staticmethod
     def of(buffer: Buffer) -> Port:
-        interface = Interface.on(buffer.value) or Interface(_default_mode(buffer))
-        for crossing in Crossing.all_on(buffer.value):
-            if interface.mode in ("m_axi", "axis") and interface.bank is None:
-                interface = replace(interface, bank=crossing.bank)
+        interface = chosen_interface(buffer) or Interface(_default_mode(buffer))
         is_dynamic = EXTENTS in views.attributes(buffer.value)
         fields = buffer.name, buffer.shape, buffer.declared, buffer.element, buffer.direction
         return Port(*fields, interface, is_dynamic)
@@ -116,6 +113,15 @@ class Port:
         if self.mode == "axis":
             return StreamType(self.word, 1 + self.has_side_channels + bool(self.interface.user))
         return BufferType(() if self.is_scalar else (self.beats,), self.word)
+
+
+def chosen_interface(buffer: Buffer) -> Interface | None:
+    """What `interface` and `to` asked of a tensor's port, if anything."""
+    chosen = Interface.on(buffer.value)
+    port = chosen or Interface(_default_mode(buffer))
+    bank = next(filter(None, (each.bank for each in Crossing.all_on(buffer.value))), None)
+    takes_bank = port.mode in ("m_axi", "axis") and port.bank is None
+    return replace(port, bank=bank) if bank and takes_bank else chosen
 
 
 def slot_bits(element: Type) -> int:

@@ -120,6 +120,38 @@ def test_outlined_functions_get_a_project_each(tmp_path, install):
     assert [each.report().latency for each in built.modules] == [(20, 900)] * 2
 
 
+def test_an_outlined_function_has_the_ports_of_the_tensors_that_it_takes(tmp_path):
+    s, target = chain(), hcl.Platform.u280
+    first, second = s["first"].outline(), s["second"].outline()
+    s["first"].pipeline(0)
+    s.interface("A", "m_axi", width=128, bank="HBM[7]")
+    (built,) = build(s, target, tmp_path, top=[first]).modules
+    assert "const ap_uint<128> A[2]" in built.src
+    assert "A:HBM[7]" in (built.path / "link.cfg").read_text()
+    assert np.array_equal(built(VALUES).asnumpy(), VALUES + 1)
+    with pytest.warns(hcl.HCLWarning, match="takes `A`, so its interface has no effect"):
+        hcl.build(s, target, project=tmp_path, top=[second])
+    s.interface("A", "axis")
+    s.interface("third", "axis")
+    s.free_running()
+    with pytest.warns(hcl.HCLWarning), pytest.raises(hcl.HCLError, match="`first` is not"):
+        hcl.build(s, target, project=tmp_path, top=[first])
+
+
+def test_tensors_that_share_a_port_of_a_function_need_the_same_interface(tmp_path):
+    def kernel(A, B):
+        C = hcl.compute((8,), lambda i: A[i] + 1, "C")
+        return C, hcl.compute((8,), lambda i: B[i] + 1, "D")
+
+    s = hcl.create_schedule([hcl.placeholder((8,), name) for name in "AB"], kernel)
+    shared = s["C"].outline()
+    s["D"].outline(unify=shared)
+    s.interface("A", "m_axi", width=64)
+    s.interface("B", "axis")
+    with pytest.raises(hcl.HCLError, match="`A` and `B` share a port"):
+        hcl.build(s, hcl.Platform.u280, project=tmp_path, top=[shared])
+
+
 def test_a_schedule_that_pipelines_nothing_is_warned_of(tmp_path):
     A = hcl.placeholder((4,), "A")
     s = hcl.create_schedule([A], lambda A: hcl.compute((4,), lambda i: A[i], "B"))
