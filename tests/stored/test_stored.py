@@ -1,0 +1,64 @@
+"""What an earlier release stored still opens, whole. The samples are never written again."""
+
+import pickle
+import shutil
+from pathlib import Path
+
+import pytest
+
+import hcl
+from hcl.backends.vitis.project import folder
+from tests.stored import designs
+
+SAMPLES = sorted(each.parent for each in Path(__file__).parent.glob("*/objects.pickle"))
+
+
+@pytest.fixture(params=SAMPLES, ids=lambda path: path.name)
+def stored(request):
+    return request.param
+
+
+def unpickled(stored):
+    return pickle.loads((stored / "objects.pickle").read_bytes())
+
+
+@pytest.mark.parametrize(
+    ("name", "data"), [("streamed", designs.IMAGE), ("imperative", designs.BYTES)]
+)
+def test_a_schedule_keeps_its_results_history_and_trace(stored, name, data):
+    old, new = unpickled(stored)[name], getattr(designs, name)()
+    assert hcl.build(old)(data).raw.tolist() == hcl.build(new)(data).raw.tolist()
+    assert str(old.history) == str(new.history)
+    assert hcl.verify(old, data)  # which builds the unscheduled side from the trace
+
+
+def test_a_schedule_keeps_its_directives_and_takes_more(stored):
+    s = unpickled(stored)["streamed"]
+    s["soft"].unroll("r")
+    cpp = hcl.build(s, "vhls")
+    for pragma in ("dataflow", "pipeline", "unroll", "array_partition", "interface"):
+        assert f"#pragma HLS {pragma}" in cpp
+
+
+def test_an_array_keeps_its_type_and_values(stored):
+    array = unpickled(stored)["array"]
+    assert (array.dtype, array.asnumpy().tolist()) == (designs.SAMPLE, designs.IMAGE.tolist())
+
+
+def test_a_scheme_keeps_its_types(stored):
+    scheme = hcl.create_scheme([designs.image()], designs.blur).load(stored / "scheme.yaml")
+    assert scheme.types["soft"] == hcl.Fixed(9, 3, rounding="rnd", overflow="sat")
+
+
+def test_a_board_keeps_its_part_and_resources(stored):
+    board = hcl.Platform.load(stored / "board.yaml").board
+    assert (board.part, board.resources["DSP"]) == ("xcu280-fsvh2892-2L-e", 9024)
+
+
+def test_a_project_still_knows_which_files_are_the_users(stored, tmp_path):
+    project = Path(shutil.copytree(stored / "project", tmp_path / "project"))
+    (project / "edited.txt").write_text("mine\n")
+    with pytest.warns(hcl.HCLWarning, match="has your changes"):
+        folder.write(project, {"kept.txt": "second\n", "edited.txt": "second\n"})
+    texts = [(project / name).read_text() for name in ("kept.txt", "edited.txt")]
+    assert texts == ["second\n", "mine\n"]
