@@ -1,4 +1,4 @@
-"""The designs of the stored samples. Between them they use every kind of node that a trace keeps."""
+"""The designs of the stored samples, which use every kind of node that a trace keeps."""
 
 import numpy as np
 
