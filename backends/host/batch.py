@@ -13,6 +13,7 @@ import numpy as np
 from hcl.backends.host import sizes
 from hcl.backends.host.array import Array
 from hcl.backends.host.binding import Parameter
+from hcl.backends.progress import progress_bar
 from hcl.dialect.errors import APIError, HCLError, Note
 from hcl.dialect.signature import Argument
 from hcl.dialect.views import Direction
@@ -98,9 +99,7 @@ class _Workers:
         self._failures: dict[int, Exception] = {}
 
     def run_all(self, progress: bool) -> None:
-        from tqdm.auto import tqdm  # slow to import
-
-        with tqdm(
+        with progress_bar(
             total=self._count, delay=_PROGRESS_AFTER, disable=not progress, unit="item"
         ) as bar:
             helpers = [

@@ -13,8 +13,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import BinaryIO
 
-from tqdm import tqdm
-
+from hcl.backends.progress import progress_bar
 from hcl.dialect.errors import Note, ToolError
 
 _POLL_SECONDS = 0.2
@@ -82,7 +81,9 @@ def run_logged(
             raise ToolError(f"cannot run `{name}`: {error}") from None
         # The tools give no measure of their progress, so show the time and their latest message.
         layout = "{desc} [{elapsed}]{postfix}"
-        bar = stack.enter_context(tqdm(desc=log.stem, bar_format=layout, disable=not progress))
+        bar = stack.enter_context(
+            progress_bar(desc=log.stem, bar_format=layout, disable=not progress)
+        )
         while process.returncode is None and (deadline is None or time.monotonic() < deadline):
             with contextlib.suppress(subprocess.TimeoutExpired):
                 process.wait(_POLL_SECONDS)

@@ -45,6 +45,16 @@ def defaults() -> Defaults:
     return _session.own or _Session.latest
 
 
+@contextmanager
+def using(given: Defaults) -> Iterator[None]:
+    """For a while, give this thread the defaults of another thread or process."""
+    before, _session.own = _session.own, given
+    try:
+        yield
+    finally:
+        _session.own = before
+
+
 def default_type() -> Type:
     return defaults().dtype
 

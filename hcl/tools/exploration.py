@@ -11,13 +11,15 @@ from typing import Any
 import numpy as np
 
 from hcl.backends import tables
+from hcl.backends.progress import progress_bar
 from hcl.backends.vitis.platform import Platform
 from hcl.backends.vitis.report import Report
 from hcl.dialect.errors import APIError, APIWarning, HCLError, MLIRLimitationError
 from hcl.dialect.limits import MAX_SWEEP_POINTS
+from hcl.lang import session
 from hcl.schedule import Schedule
 from hcl.tools.estimator import board_and_period, estimate
-from hcl.tools.plotting import axes_or_new
+from hcl.tools.plotting import axes_or_new, make_logarithmic
 
 Parameters = Mapping[str, Any]
 
@@ -44,6 +46,12 @@ class Point:
             return None
         used, available = self.estimate.resources, self.estimate.available or {"LUT": 10**6}
         return max(used.get(name, 0) / most for name, most in available.items() if most)
+
+    def __repr__(self) -> str:
+        if self.share is None:
+            return f"<Point {_label(self)}: {self.error}>"
+        cycles = "unknown latency" if self.latency is None else f"{self.latency:,} cycles"
+        return f"<Point {_label(self)}: an estimated {cycles}, {self.share:.1%} of the part>"
 
 
 class Exploration(Sequence[Point]):
@@ -106,7 +114,7 @@ class Exploration(Sequence[Point]):
             if found := list(self._measured(fitting=fitting)):
                 shares, latencies = [100 * each[1] for each in found], [each[0] for each in found]
                 axes.plot(shares, latencies, look, color="#909090", label=label)
-        front = [(100 * (each.share or 0), each.latency, each.parameters) for each in self.pareto]
+        front = [(100 * (each.share or 0), each.latency, _label(each)) for each in self.pareto]
         axes.plot(
             [x for x, *_ in front],
             [y for _, y, _ in front],
@@ -114,18 +122,21 @@ class Exploration(Sequence[Point]):
             color="#2a78c2",
             label="Pareto front",
         )
-        for x, y, parameters in front:
-            text = ", ".join(f"{name}={value}" for name, value in parameters.items())
+        for x, y, text in front:
             axes.annotate(
                 text, (x, y), (5, 5), textcoords="offset points", fontsize=8, parse_math=False
             )
-        axes.set(
-            xlabel="share of the scarcest resource (%)", ylabel="latency (cycles)", yscale="log"
-        )
+        axes.set(xlabel="share of the scarcest resource (%)", ylabel="latency (cycles)")
+        for axis in (axes.xaxis, axes.yaxis):
+            make_logarithmic(axis)
         axes.set_title("Estimates (not synthesised)")
         axes.margins(0.12)
         axes.legend(frameon=False)
         return axes
+
+
+def _label(point: Point) -> str:
+    return ", ".join(f"{name}={value}" for name, value in point.parameters.items())
 
 
 def _cells(point: Point, is_best: bool) -> list[str]:
@@ -152,16 +163,13 @@ def explore(
     points as dicts. With an `executor` of `concurrent.futures`, or a Dask client, they run there.
     A point that fails is a row with its error. Ctrl-C returns the points that have finished.
     """
-    from tqdm.auto import tqdm  # slow to import
-
     if not callable(make_schedule) or not isinstance(platform, Platform):
         raise APIError("hcl.explore takes a function that makes a schedule, a space and a platform")
     board_and_period(platform, clock_mhz)  # or every point would fail alike
     points, finished = _points(space), dict[int, Point]()
-    with tqdm(total=len(points), disable=not progress, unit="point") as bar:
-        results = _results(
-            executor, [(make_schedule, each, platform, clock_mhz) for each in points]
-        )
+    evaluate = _Evaluation(make_schedule, session.defaults(), platform, clock_mhz)
+    with progress_bar(total=len(points), disable=not progress, unit="point") as bar:
+        results = _results(executor, evaluate, points)
         try:
             for number, point in results:
                 finished[number] = point
@@ -191,39 +199,52 @@ def _points(space: object) -> list[Parameters]:
 
 
 def _results(
-    executor: Any, jobs: list[tuple[Any, ...]]
+    executor: Any, evaluate: _Evaluation, points: list[Parameters]
 ) -> Generator[tuple[int, Point], None, None]:
-    """Each job's number and result, as they finish. Closing it cancels the rest."""
+    """Each point's number and result, as they finish. Closing it cancels the rest."""
     if executor is None:
-        yield from enumerate(itertools.starmap(_evaluate, jobs))
+        yield from enumerate(map(evaluate, points))
         return
     if isinstance(executor, type):
         raise APIError("`executor` is a class", hint=f"make one with {executor.__name__}()")
-    executor = executor.get_executor() if hasattr(executor, "get_executor") else executor
+    if hasattr(executor, "get_executor"):  # a Dask client, which is not to reuse old results
+        executor = executor.get_executor(pure=False)
     if not hasattr(executor, "submit"):
         raise APIError(f"a {type(executor).__name__} is not an executor of concurrent.futures")
     numbers = {}
     try:
-        for number, job in enumerate(jobs):
-            numbers[executor.submit(_evaluate, *job)] = number
+        for number, parameters in enumerate(points):
+            try:
+                numbers[executor.submit(evaluate, parameters)] = number
+            except Exception as error:  # the executor has broken, or was shut down
+                yield number, Point(parameters, error=_describe(error))
         for future in as_completed(numbers):
             number = numbers[future]
             try:
                 yield number, future.result()
             except Exception as error:  # it could not be sent, or its worker died
-                yield number, Point(jobs[number][1], error=_describe(error))
+                yield number, Point(points[number], error=_describe(error))
     finally:
         for future in numbers:
             future.cancel()
 
 
-def _evaluate(
-    make_schedule: Callable[..., Schedule], parameters: Parameters, platform: Platform, mhz: float
-) -> Point:
-    try:
-        return Point(parameters, estimate(make_schedule(**parameters), platform, clock_mhz=mhz))
-    except Exception as error:
-        return Point(parameters, error=_describe(error))
+@dataclass(frozen=True)
+class _Evaluation:
+    """All that a worker needs for a point. It has not seen the caller's `hcl.init`."""
+
+    make_schedule: Callable[..., Schedule]
+    defaults: session.Defaults
+    platform: Platform
+    clock_mhz: float
+
+    def __call__(self, parameters: Parameters) -> Point:
+        try:
+            with session.using(self.defaults):
+                schedule = self.make_schedule(**parameters)
+            return Point(parameters, estimate(schedule, self.platform, self.clock_mhz))
+        except Exception as error:
+            return Point(parameters, error=_describe(error))
 
 
 def _describe(error: Exception) -> str:

@@ -18,3 +18,15 @@ def axes_or_new(axes: object, width: float, height: float) -> Any:
     if not isinstance(axes, Axes):
         raise APIError(f"`axes` must be one of matplotlib's Axes, not {type(axes).__name__}")
     return axes
+
+
+def make_logarithmic(axis: Any) -> None:
+    """Give an axis a log scale with plain numbers, if its data is positive and far apart."""
+    from matplotlib.ticker import LogLocator, NullFormatter
+
+    low, high = axis.get_data_interval()
+    if 0 < 5 * low <= high:
+        axis.axes.set(**{f"{axis.axis_name}scale": "log"})
+        axis.set_major_locator(LogLocator(subs=(1, 2, 5) if high < 1000 * low else (1,)))
+        axis.set_major_formatter(lambda value, _: f"{value:,.12g}")
+        axis.set_minor_formatter(NullFormatter())

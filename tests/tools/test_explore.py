@@ -29,11 +29,13 @@ def maker():
 
 @pytest.fixture(scope="module")
 def sweep():
+    hcl.init(hcl.Float(32))
     return hcl.explore(maker(), SPACE, BOARD, progress=False)
 
 
 def test_every_point_is_a_row_and_the_front_holds_those_that_nothing_beats(sweep):
     assert [each.parameters["lanes"] for each in sweep] == [1, 1, 4, 4, 0, 0, 512, 512]
+    hcl.init(hcl.Float(32))
     assert sweep[3].latency == hcl.estimate(maker()(4, True), BOARD).latency.worst
     assert sweep[4].error.startswith("ScheduleError")
     assert not sweep[7].estimate.fits
@@ -45,6 +47,7 @@ def test_every_point_is_a_row_and_the_front_holds_those_that_nothing_beats(sweep
     ]
     assert sweep.pareto == sorted(unbeaten, key=lambda each: each.latency)
     assert all(text in repr(sweep) for text in ("Estimates", "does not fit", "ScheduleError"))
+    assert repr(sweep[3]).startswith("<Point lanes=4, pipelined=True: an estimated ")
 
 
 def test_the_plot_draws_the_front(sweep):
@@ -54,6 +57,7 @@ def test_the_plot_draws_the_front(sweep):
 
 def test_threads_and_a_dask_cluster_give_the_same_rows(sweep):
     distributed = pytest.importorskip("distributed")
+    hcl.init(hcl.Float(32))  # which the workers must hear of
     some = [each.parameters for each in sweep[1:5]]
     options = {"n_workers": 1, "dashboard_address": None, "host": "127.0.0.1"}
     with distributed.LocalCluster(**options) as cluster, cluster.get_client() as client:
@@ -61,6 +65,13 @@ def test_threads_and_a_dask_cluster_give_the_same_rows(sweep):
             for executor in (pool, client.get_executor()):
                 result = hcl.explore(maker(), some, BOARD, executor, progress=False)
                 assert [each.latency for each in result] == [each.latency for each in sweep[1:5]]
+
+
+def test_an_executor_that_takes_no_more_gives_rows_that_say_so():
+    with ThreadPoolExecutor(1) as pool:
+        pass
+    [point] = hcl.explore(maker(), [{}], BOARD, pool, progress=False)
+    assert "after shutdown" in point.error
 
 
 def test_an_interrupted_sweep_keeps_what_finished():
