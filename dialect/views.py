@@ -37,6 +37,7 @@ DTYPE = "hcl.dtype"  # the declared type of a buffer, with its modes, in every f
 DIRECTION = "hcl.direction"  # of a buffer parameter
 SERVES = "hcl.serves"  # on the cast before a store: the name of the tensor
 SCHEME_KEY = "hcl.key"  # the name by which a scheme retypes a buffer, if not its own; "" if none
+COPY_OF = "hcl.copy_of"  # on a buffer that lowering made: the tensor whose banks it follows
 EXPLICIT = "hcl.explicit"  # marks a cast that the user wrote
 FLOAT_LITERAL = "hcl.float_literal"  # marks a float op that a literal forced on a fixed-point value
 

@@ -354,3 +354,17 @@ def test_every_miss_in_random_schedules_has_its_reason():
 def test_random_programs_are_estimated():
     for seed in range(30):
         assert_consistent(_trace(generate(seed)))
+
+
+def test_the_advice_names_the_tensor_and_not_the_copy_that_a_fork_makes_of_it():
+    def kernel(A):
+        B = hcl.compute((64,), lambda i: A[i] + 1, "B")
+        C = hcl.compute((62,), lambda j: B[j] + B[j + 1] + B[j + 2], "C")
+        return hcl.compute((62,), lambda k: C[k] - B[k], "D")
+
+    s = hcl.create_schedule([hcl.placeholder((64,), "A")], kernel)
+    s.to("C", s["D"], fifo_depth=2)
+    s["C"].pipeline("j")
+    [why] = hcl.estimate(s, hcl.Platform.kv260).bottlenecks
+    s.partition(why.buffer, hcl.Partition.Cyclic, why.dim, why.factors[why.dim])
+    assert not hcl.estimate(s, hcl.Platform.kv260).bottlenecks

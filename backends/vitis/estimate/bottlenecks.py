@@ -12,6 +12,7 @@ from hcl.backends.vitis.estimate.graph import Node, extent, span_of
 from hcl.backends.vitis.estimate.memories import Kind
 from hcl.backends.vitis.estimate.program import Step
 from hcl.backends.vitis.estimate.scheduling import Plan
+from hcl.dialect import views
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -105,9 +106,10 @@ def bottlenecks_of(plan: Plan, nest: Sequence[Step], stage: str, target: int) ->
 
 
 def _name(access: Node) -> str:
-    """That of the memory, as the access's own function knows it."""
+    """That of the memory, as the schedule knows it in the access's own function."""
     assert access.step is not None and access.memory is not None
-    return access.step.label or access.memory.name
+    original = views.attribute(access.memory.value, views.COPY_OF)
+    return str(original or access.step.label or access.memory.name)
 
 
 def _factors(accesses: Sequence[Node]) -> dict[int, int]:

@@ -37,7 +37,8 @@ def like(builder: Builder, name: str, tensor: Buffer) -> Value:
     attributes = {
         key: value for key, value in views.attributes(tensor.value).items() if key in kept
     }
-    return builder.alloc(name, tensor.type, attributes)
+    original = views.attribute(tensor.value, views.COPY_OF, tensor.name)
+    return builder.alloc(name, tensor.type, {**attributes, views.COPY_OF: original})
 
 
 def split(region: Region, tensor: Buffer, streamed: list[Operation]) -> list[Version]:
