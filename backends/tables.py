@@ -2,42 +2,63 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterable
 from html import escape
+
+from hcl.dialect.highlight import NO_MATH
 
 Table = list[list[str]]
 """Rows of cells, the headings first."""
 
 # No colour of text or background is set, so the page's theme decides both.
-_RULE = "padding:0.15em 0.7em;border-bottom:1px solid rgba(128,128,128,0.4)"
+_CELL = "padding:0.15em 0.7em;border-bottom:1px solid rgba(128,128,128,0.4)"
+_SIDE_BY_SIDE = "display:flex;flex-wrap:wrap;align-items:flex-start;gap:0.8em 2em;margin:0.5em 0"
+_LONGEST_UNBROKEN = 50  # letters in a cell
+_FIGURE = re.compile(r"[-(]?\d|[-?]$")
+_QUOTED = re.compile(r"`([^`]+)`")
 
 
 def as_text(title: str, tables: Iterable[Table], remarks: Iterable[str] = ()) -> str:
-    return "\n\n".join(filter(None, [title, *map(_aligned, tables), "\n".join(remarks)]))
+    return "\n\n".join(filter(None, [title, *map(_text_table, tables), "\n".join(remarks)]))
 
 
 def as_html(title: str, tables: Iterable[Table], remarks: Iterable[str] = ()) -> str:
-    parts = [f"<p><strong>{escape(title)}</strong></p>"]
-    for headings, *rows in tables:
-        body = "".join(_html_row(row, "td") for row in rows)
-        parts.append(
-            '<table style="border-collapse:collapse;margin:0.6em 0">'
-            f"<thead>{_html_row(headings, 'th')}</thead><tbody>{body}</tbody></table>"
-        )
-    parts += [f"<p>{escape(remark)}</p>" for remark in remarks]
-    return f"<div>{''.join(parts)}</div>"
-
-
-def _aligned(table: Table) -> str:
-    first, *widths = (max(map(len, column)) for column in zip(*table, strict=True))
-    return "\n".join(
-        "  ".join([label.ljust(first), *map(str.rjust, cells, widths)]) for label, *cells in table
+    """The tables stand side by side where they can. What a remark has in backticks is code."""
+    marked = (_QUOTED.sub(r"<code>\1</code>", escape(remark)) for remark in remarks)
+    return (
+        f'<div class="{NO_MATH}"><strong>{escape(title)}</strong>'
+        f'<div style="{_SIDE_BY_SIDE}">{"".join(map(_html_table, tables))}</div>'
+        f"{''.join(f'<div>{remark}</div>' for remark in marked)}</div>"
     )
 
 
-def _html_row(row: list[str], tag: str) -> str:
-    cells = (
-        f'<{tag} style="{_RULE};text-align:{"right" if index else "left"}">{escape(text)}</{tag}>'
-        for index, text in enumerate(row)
+def _figures(table: Table) -> list[bool]:
+    """For each column, whether it holds figures, which line up on the right."""
+    _, *columns = zip(*table, strict=True)
+    return [False, *(any(map(_FIGURE.match, cells)) for _, *cells in columns)]
+
+
+def _text_table(table: Table) -> str:
+    widths = [max(map(len, column)) for column in zip(*table, strict=True)]
+    pads = [str.rjust if is_figure else str.ljust for is_figure in _figures(table)]
+    rows = (zip(pads, row, widths, strict=True) for row in table)
+    return "\n".join("  ".join(pad(text, n) for pad, text, n in row).rstrip() for row in rows)
+
+
+def _html_table(table: Table) -> str:
+    (headings, *rows), figures = table, _figures(table)
+    body = "".join(_html_row(row, figures, "td") for row in rows)
+    return (
+        '<table style="border-collapse:collapse;margin:0">'
+        f"<thead>{_html_row(headings, figures, 'th')}</thead><tbody>{body}</tbody></table>"
     )
+
+
+def _html_row(row: list[str], figures: list[bool], tag: str) -> str:
+    cells = []
+    for text, is_figure in zip(row, figures, strict=True):
+        style = f"{_CELL};text-align:{'right' if is_figure else 'left'}"
+        style += ";white-space:nowrap;max-width:none" * (len(text) <= _LONGEST_UNBROKEN)
+        cells.append(f'<{tag} style="{style}">{escape(text)}</{tag}>')
     return f"<tr>{''.join(cells)}</tr>"

@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
+import sys
 import warnings
 from collections.abc import Iterable
 from typing import Any, NamedTuple
 
-from hcl.dialect.source import SourceLine, user_line
+from hcl.dialect.source import SourceLine, user_line, users_frames
 
 
 class Note(NamedTuple):
@@ -44,6 +45,12 @@ class HCLException(Exception):
         if self.hint:
             rows.append(f"hint: {self.hint}")
         return "\n".join(rows)
+
+    def _render_traceback_(self) -> list[str]:
+        """IPython calls this. It shows the user's own frames, and `%debug` still has the rest."""
+        formatter = sys.modules["IPython"].get_ipython().InteractiveTB
+        trail = users_frames(self.__traceback__)
+        return list(formatter.structured_traceback(type(self), self, trail))
 
     def __reduce__(self) -> tuple[Any, ...]:
         # The default would run `__init__` on the finished text and describe it a second time.

@@ -5,6 +5,9 @@ from __future__ import annotations
 from html import escape
 from typing import Literal
 
+NO_MATH = "tex2jax_ignore mathjax_ignore"
+"""The classes that keep a notebook from setting the text between two dollar signs as a formula."""
+
 _MOST_LINES, _MOST_COLUMNS = 1500, 400
 _BOX = (
     "margin:0;padding:0.6em 0.9em;max-height:42em;overflow:auto;white-space:pre;line-height:1.35;"
@@ -41,7 +44,10 @@ def _tokens(text: str, language: str) -> list[tuple[str, str]]:
     except ImportError:
         return [("", text)]
     lexer = get_lexer_by_name(_LEXERS[language], ensurenl=False)
-    return [(str(kind).removeprefix("Token."), piece) for kind, piece in lexer.get_tokens(text)]
+    tokens = [(str(kind).removeprefix("Token."), piece) for kind, piece in lexer.get_tokens(text)]
+    if language == "python":  # the comments of a loop nest are its directives, so show as pragmas
+        return [(kind.replace("Comment.Single", "Comment.Preproc"), each) for kind, each in tokens]
+    return tokens
 
 
 def _span(kind: str, text: str) -> str:

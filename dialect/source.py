@@ -6,8 +6,9 @@ import linecache
 import os
 import re
 import sys
+from collections.abc import Iterator
 from dataclasses import dataclass
-from types import FrameType
+from types import FrameType, TracebackType
 
 # Frames of these packages stand between the user's code and ours.
 _NOT_THE_USER = frozenset({"hcl", "heterocl", "hcl_mlir", "contextlib", "functools", "dataclasses"})
@@ -41,6 +42,21 @@ def user_line() -> SourceLine:
     while frame.f_back is not None and _is_ours(frame):
         frame = frame.f_back
     return SourceLine(frame.f_code.co_filename, frame.f_lineno)
+
+
+def users_frames(trail: TracebackType | None) -> TracebackType | None:
+    """A traceback without the frames of the package."""
+    kept = None
+    for entry in reversed(list(_entries(trail))):
+        if not _is_ours(entry.tb_frame):
+            kept = TracebackType(kept, entry.tb_frame, entry.tb_lasti, entry.tb_lineno)
+    return kept
+
+
+def _entries(trail: TracebackType | None) -> Iterator[TracebackType]:
+    while trail is not None:
+        yield trail
+        trail = trail.tb_next
 
 
 def _is_ours(frame: FrameType) -> bool:

@@ -80,7 +80,7 @@ from hcl.program import create_schedule, customize, match
 from hcl.report import Report
 from hcl.schedule import Schedule
 from hcl.schedule.custom import Primitive, register_primitive
-from hcl.schedule.memory import Partition
+from hcl.schedule.partitions import Partition
 from hcl.scheme import Scheme, create_schedule_from_scheme, create_scheme
 from hcl.tools.auto import autoschedule
 from hcl.tools.estimator import estimate

@@ -1,9 +1,12 @@
 from html.parser import HTMLParser
+from itertools import combinations
 
 import numpy as np
 import pytest
 
 import hcl
+from hcl.backends import tables
+from hcl.schedule.layers import arrange
 
 HOSTILE = '<img src="x">&'
 
@@ -46,6 +49,39 @@ def test_the_graph_has_each_stage_and_names_its_channels(s):
     assert {"svg", "rect", "path"} <= page.tags
     drawn = page.text[len(s.ast.strip()) :]
     assert all(text in drawn for text in ("pingpong", HOSTILE, "C"))
+
+
+def test_no_edge_of_the_graph_runs_through_a_box_and_none_crosses_needlessly():
+    def kernel(A):
+        taps = hcl.const_tensor([1, 2], "taps")
+        B = hcl.compute((4,), lambda i: A[i] + 1, "B")
+        C = hcl.compute((4,), lambda i: B[i] * taps[0], "C")
+        D = hcl.compute((4,), lambda i: B[i] * 3, "D")
+        return hcl.compute((4,), lambda i: C[i] + D[i] + A[i], "E")
+
+    nodes = hcl.create_schedule([hcl.placeholder((4,), "A")], kernel).DataflowGraph.node_map
+    slots, edges = arrange(nodes, set("BCDE"), width=80, gap=10)
+    assert all([each.row for each in way] == [*range(way[0].row, way[-1].row + 1)] for way in edges)
+    for a, b in combinations(slots, 2):
+        if a.row == b.row:
+            assert abs(a.x - b.x) > (a.width + b.width) / 2
+            assert all((a.x - b.x) * (c.x - d.x) >= 0 for c in a.below for d in b.below)
+
+
+def test_figures_line_up_on_the_right_and_words_on_the_left():
+    table = [["Name", "Kind", "Count"], ["a", "in", "-"], ["b", "constant", "1,000"]]
+    assert tables.as_text("", [table]).splitlines() == [
+        "Name  Kind      Count",
+        "a     in            -",
+        "b     constant  1,000",
+    ]
+    assert "<code>&lt;a&gt;</code>" in tables.as_html("", [table], ["see `<a>`"])
+
+
+def test_the_history_names_the_kind_of_a_partition(s):
+    s.partition("A", 2, dim=1, factor=2)
+    assert Page(s.history).text == "s.partition('A', hcl.Partition.Cyclic, dim=1, factor=2)"
+    assert s.history[0].values() == (["A", hcl.Partition.Cyclic], {"dim": 1, "factor": 2})
 
 
 @pytest.mark.parametrize(

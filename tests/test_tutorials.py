@@ -40,3 +40,5 @@ def test_prints_reach_the_cell_and_an_error_shows_its_line(execute):
     printed, error = execute(notebook, allow_errors=True)
     assert printed.text == "saw 7"
     assert "division by zero\n  cell:3 | A[0] = 6 // A[1]" in error.evalue
+    frames = "".join(error.traceback)
+    assert "In[3]" in frames and "hcl/" not in frames

@@ -9,7 +9,9 @@ from dataclasses import dataclass
 from enum import Enum
 from typing import Any, cast
 
+from hcl.dialect.highlight import code_html
 from hcl.dialect.source import SourceLine
+from hcl.schedule.partitions import Partition
 
 
 @dataclass(frozen=True)
@@ -24,8 +26,8 @@ class Step:
     def values(self) -> tuple[list[Any], dict[str, Any]]:
         """The positional and the named arguments, with handles as their names."""
         call = cast(ast.Call, ast.parse(f"f({', '.join(self.arguments)})", mode="eval").body)
-        named = {str(each.arg): ast.literal_eval(each.value) for each in call.keywords}
-        return [ast.literal_eval(each) for each in call.args], named
+        named = {str(each.arg): _value(each.value) for each in call.keywords}
+        return list(map(_value, call.args)), named
 
     def __repr__(self) -> str:
         receiver = "s" if self.stage is None else f"s[{self.stage!r}]"
@@ -37,6 +39,9 @@ class History(tuple[Step, ...]):
 
     def __repr__(self) -> str:
         return "\n".join(map(repr, self))
+
+    def _repr_html_(self) -> str:
+        return code_html(repr(self), "python")
 
 
 class StatedFalse:
@@ -52,7 +57,15 @@ def spelled(arguments: Sequence[object], options: Mapping[str, object]) -> tuple
     return (*map(_spelling, arguments), *(f"{name}={_spelling(v)}" for name, v in given.items()))
 
 
+def _value(spelling: ast.expr) -> object:
+    if isinstance(spelling, ast.Attribute):
+        return Partition[spelling.attr]
+    return ast.literal_eval(spelling)
+
+
 def _spelling(value: object) -> str:
+    if isinstance(value, Partition):
+        return f"hcl.Partition.{value.name}"
     if isinstance(value, Enum):
         return repr(value.value)
     if isinstance(value, list | tuple):

@@ -5,7 +5,6 @@ from __future__ import annotations
 import numbers
 from collections.abc import Sequence
 from dataclasses import dataclass
-from enum import IntEnum
 from typing import get_args
 
 from hcl.dialect.errors import DTypeError, HCLValueError, ScheduleError
@@ -21,15 +20,7 @@ from hcl.passes.schedule.reshape import ORDERS, reform, reshape
 from hcl.passes.schedule.reuse_at import reuse_at
 from hcl.passes.schedule.tensors import find, find_in
 from hcl.schedule.core import ScheduleCore, count_of, name_of
-
-
-class Partition(IntEnum):
-    """How `partition` deals the elements of a dimension to banks."""
-
-    Complete = 0  # a bank for each
-    Block = 1  # runs of neighbours
-    Cyclic = 2  # in turn
-
+from hcl.schedule.partitions import Partition
 
 _BANK_KINDS: tuple[BankKind, ...] = get_args(BankKind)  # in the order of `Partition`
 
@@ -116,7 +107,7 @@ class MemoryPrimitives(ScheduleCore):
                 raise HCLValueError(f"`{what}` for `{name}` must be an integer, 0 or more")
         dim, factor = count_of(dim, "`dim`", least=0), count_of(factor, "`factor`", least=0)
         options = {"dim": dim or None, "factor": factor or None}
-        with self._transaction("partition", name, partition_type, **options) as draft:
+        with self._transaction("partition", name, Partition(partition_type), **options) as draft:
             partition(draft, find(draft, name), _BANK_KINDS[partition_type], dim, factor)
 
     def store_in(self, tensor: object, kind: MemoryKind) -> None:

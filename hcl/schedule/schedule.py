@@ -8,7 +8,7 @@ from typing import Any, Self
 from hcl.dialect import views
 from hcl.dialect.encoding import Value
 from hcl.dialect.errors import HCLValueError
-from hcl.dialect.highlight import code_html
+from hcl.dialect.highlight import NO_MATH, code_html
 from hcl.dialect.module import TOP, Module
 from hcl.dialect.printer import loop_nest
 from hcl.lang.handles import Axis
@@ -97,7 +97,10 @@ class Schedule(MemoryPrimitives, GroupPrimitives, StreamPrimitives):
     def _repr_html_(self) -> str:
         nest = f'<div style="flex:1 1 34em;min-width:0">{code_html(self.ast, "python")}</div>'
         graph = f'<div style="max-height:44em;overflow:auto">{graph_svg(self.module)}</div>'
-        return f'<div style="display:flex;flex-wrap:wrap;gap:1em">{nest}{graph}</div>'
+        return (
+            f'<div class="{NO_MATH}" style="display:flex;flex-wrap:wrap;gap:1em">'
+            f"{nest}{graph}</div>"
+        )
 
     def copy(self) -> Self:
         """An independent schedule, on which the handles of this one work."""

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 from hcl.backends import tables
@@ -30,13 +30,13 @@ class Entry:
     name: str
     kind: str
     dtype: Type
-    line: SourceLine | None
+    line: SourceLine | None = field(repr=False)
     count: int
     min: float
     max: float
     overflows: int
     sqnr_db: float | None
-    set_bits: int  # the `or` of its raw values
+    set_bits: int = field(repr=False)  # the `or` of its raw values
     wraps: int = 0
 
     @property
@@ -122,6 +122,8 @@ class Profile(Mapping[str, Entry]):
                 axes.barh([row for row, _ in rows], widths, 0.6, lefts, color=colour, label=label)
         axes.set_yticks(range(len(shown)), [each.name for each in shown], parse_math=False)
         axes.axvline(0, color="grey", linewidth=0.8)
+        axes.use_sticky_edges = False  # a bar that touched the frame would look cut off
+        axes.locator_params("x", integer=True)
         axes.yaxis.set_inverted(True)
         axes.xaxis.set_inverted(True)
         axes.set_xlabel("bit position: integer bits left of 0, fraction bits right")

@@ -54,6 +54,7 @@ def test_a_range_is_proved_or_else_observed_and_saturating(X):
     assert np.abs(errors(scheme)).max() <= 0.5
     assert (scheme.types["X"], scheme.fits["G"].kept) == (hcl.Fixed(12, 11), True)
     assert scheme.fits["taps"].proved
+    assert (scheme.fits["taps"].min, scheme.fits["taps"].max) == (TAPS.min(), TAPS.max())
     assert scheme.fits["peak"].proved  # it has every bit of `G`
     assert not scheme.fits["Y"].proved
     assert scheme.types["Y"].overflow == "sat"

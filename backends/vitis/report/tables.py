@@ -49,6 +49,8 @@ def _remarks(figures: Figures) -> list[str]:
         remarks.append(
             f"Does not fit: it needs more {' and '.join(figures.exceeded)} than there is."
         )
+    elif figures.is_estimate and figures.fits:
+        remarks.append("It fits the part.")
     if figures.clock_ns and figures.target_clock_ns and figures.clock_ns > figures.target_clock_ns:
         remarks.append("The estimated clock period misses the target.")
     return [*remarks, *figures.notes]

@@ -12,7 +12,7 @@ from hcl.backends.vitis.platform import Platform
 from hcl.dialect.errors import ScheduleError
 from hcl.passes.schedule.draft import Draft
 from hcl.schedule import Schedule
-from hcl.schedule.memory import Partition
+from hcl.schedule.partitions import Partition
 from hcl.tools.estimator import estimate
 
 Banks = Mapping[tuple[str, int], int]

@@ -26,6 +26,7 @@ from hcl.tools.runs import ProbedRunner, Runner
 
 DataSet = Sequence[Sequence[object]]
 
+_EMPTY = (math.inf, -math.inf)
 _UNQUANTISED = (2.0**200, 0, -math.inf, math.inf, 2.0**-200)
 
 
@@ -46,7 +47,7 @@ class Model:
         for each in map(Buffer, (*self.module.top.parameters, *declared)):
             if each.scheme_key and isinstance(each.element, Float):
                 self.tensors.setdefault(each.scheme_key, each)
-        self.ranges = dict.fromkeys(self.tensors, (0.0, 0.0))
+        self.ranges = dict.fromkeys(self.tensors, _EMPTY)
         probed = ProbedRunner(self.module, with_log=False)
         if not probed.written:
             raise APIError("the kernel has no output whose error could be measured")
@@ -54,6 +55,9 @@ class Model:
         self.inputs = {each.name for each in probed.inputs}
         self.given = self._observe_given(probed)
         self.written, self.groups = self._observe_stored(probed)
+        self.ranges = {
+            name: (0.0, 0.0) if span == _EMPTY else span for name, span in self.ranges.items()
+        }
         self._rows = {name: row for row, name in enumerate(self.tensors)}
         self._trials = Runner(self.module, [TrialTypes(self._rows, self.given)], tune=True)
 

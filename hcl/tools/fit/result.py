@@ -47,8 +47,9 @@ class FittedScheme(Scheme):
             for name, fit in self.fits.items()
         ]
         bits = sum(fit.dtype.bits for fit in self.fits.values())
+        slices = f"{self.dsp_slices} DSP slice{'s' * (self.dsp_slices != 1)}"
         remarks = [
-            f"{bits} bits in all, and {self.dsp_slices} DSP slices with one multiplier a product.",
+            f"{bits} bits in all, and {slices} with one multiplier a product.",
             f"On the data: SQNR {self.sqnr_db:.1f} dB, largest error {self.max_error:.3g}.",
             "An observed range held on the data, and other data may exceed it.",
         ]
