@@ -12,6 +12,9 @@ class NameTable:
         self._taken = set(taken)
         self._next: dict[str, int] = {}
 
+    def __copy__(self) -> NameTable:
+        return NameTable(self._taken)
+
     def __contains__(self, name: str) -> bool:
         return name in self._taken
 

@@ -36,6 +36,7 @@ def trace_kernel(
     parameters = [tensor.variable for tensor in tensors]
     _restore_names(parameters, top_level)
     if func is None:
+        top_level.warn_of_lost_cells()
         body = _without_stale_statements(top_level, parameters)
         if not body:
             raise APIError(

@@ -9,6 +9,7 @@ from contextvars import ContextVar
 from dataclasses import dataclass
 
 from hcl.dialect.types import Int, Type, TypeLike, as_type
+from hcl.lang.cells import TopLevel
 from hcl.lang.tracer import Tracer
 
 
@@ -25,7 +26,7 @@ class _Session(threading.local):
 
     def __init__(self) -> None:
         self.own: Defaults | None = None
-        self.top_level = Tracer(top_level=True)
+        self.top_level = TopLevel()
 
 
 _session = _Session()
@@ -65,12 +66,15 @@ def type_or_default(dtype: TypeLike | None) -> Type:
 
 def tracer() -> Tracer:
     """The tracer of the kernel that is being traced, or else of the top level."""
-    return _open_trace.get() or _session.top_level
+    if (opened := _open_trace.get()) is not None:
+        return opened
+    _session.top_level.follow_notebook()
+    return _session.top_level
 
 
-def take_top_level() -> Tracer:
+def take_top_level() -> TopLevel:
     """The statements and names made at top level so far. The top level starts afresh."""
-    taken, _session.top_level = _session.top_level, Tracer(top_level=True)
+    taken, _session.top_level = _session.top_level, TopLevel()
     return taken
 
 

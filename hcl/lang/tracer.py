@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable, Iterator
 from contextlib import contextmanager
@@ -55,6 +56,19 @@ class Write:
     line: SourceLine
     frame: Frame | None  # of the function or the kernel that makes it
     indices: tuple[Node, ...] = ()
+
+
+@dataclass(frozen=True)
+class Checkpoint:
+    """All that a tracer had recorded, at a moment when no block was open."""
+
+    statements: nodes.Block
+    tables: dict[str, Any]
+
+    def follows(self, earlier: Checkpoint) -> bool:
+        """Whether anything was made since `earlier`."""
+        is_named = self.tables["names"] != earlier.tables["names"]
+        return is_named or len(self.statements) > len(earlier.statements)
 
 
 class Tracer:
@@ -158,6 +172,16 @@ class Tracer:
                 ).warn()
                 return
 
+    def checkpoint(self) -> Checkpoint:
+        tables = {name: copy.copy(getattr(self, name)) for name in _TABLES}
+        tables["writes"] = defaultdict(list, {v: list(made) for v, made in self.writes.items()})
+        return Checkpoint(self.frame.block, tables)
+
+    def roll_back(self, checkpoint: Checkpoint) -> None:
+        """Forget all that came after `checkpoint`, which this uses up."""
+        self.frame.statements = list(checkpoint.statements)
+        vars(self).update(checkpoint.tables)
+
     # Names
 
     def claim(self, table: NameTable, name: object, kind: str) -> str:
@@ -179,6 +203,9 @@ class Tracer:
         for frame in self.frames:
             if frame.scope is not None:
                 frame.scope.members[name] = handle
+
+
+_TABLES = vars(Tracer()).keys() - {"kernel", "frames"}
 
 
 def _operands(item: nodes.Item) -> Iterable[nodes.Item]:
