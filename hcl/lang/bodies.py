@@ -11,6 +11,7 @@ from hcl.lang import nodes, operators, session, values
 from hcl.lang.handles import Scope
 from hcl.lang.nodes import Block, Break, For, If, Kind, Leave, Stage, Statement, Variable, While
 from hcl.lang.tracer import FrameKind
+from hcl.lang.unused import warn_of_python_return
 
 
 @dataclass(frozen=True)
@@ -34,6 +35,8 @@ def trace_body(
     """
     with session.tracer().block(kind, deliver, scope) as frame:
         returned = function()
+        if returned is not None:
+            warn_of_python_return(frame.block)
         if returned is not None and not (finish and finish(returned)):
             deliver(returned)
             frame.statements.append(Leave(user_line()))

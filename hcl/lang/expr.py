@@ -2,8 +2,11 @@
 
 from __future__ import annotations
 
+import operator as python
 from collections.abc import Callable
 from typing import Any, NoReturn
+
+import numpy as np
 
 from hcl.dialect.errors import APIError, NoAttributeError
 from hcl.dialect.types import Struct, Type, TypeLike
@@ -28,11 +31,36 @@ def _refusal(what: str, hint: str) -> Callable[..., NoReturn]:
     return refuse
 
 
+_NUMPY_OPERATORS: dict[np.ufunc, Callable[[Any, Any], Any]] = {
+    np.add: python.add,
+    np.subtract: python.sub,
+    np.multiply: python.mul,
+    np.true_divide: python.truediv,
+    np.floor_divide: python.floordiv,
+    np.remainder: python.mod,
+    np.bitwise_and: python.and_,
+    np.bitwise_or: python.or_,
+    np.bitwise_xor: python.xor,
+    np.left_shift: python.lshift,
+    np.right_shift: python.rshift,
+    np.less: python.lt,
+    np.less_equal: python.le,
+    np.greater: python.gt,
+    np.greater_equal: python.ge,
+    np.equal: python.eq,
+    np.not_equal: python.ne,
+}
+
+
+def _as_python(operand: object) -> object:
+    """An operand whose operators do not lead back to NumPy."""
+    return operand if isinstance(operand, Operand) else Expr(values.as_node(operand))
+
+
 class Operand(values.Traced):
     """The operators that expressions share with tensors of one element."""
 
     __slots__ = ()
-    __array_ufunc__ = None  # so that a NumPy number on the left defers to us
 
     __add__, __radd__ = _methods(operators.ADD)
     __sub__, __rsub__ = _methods(operators.SUB)
@@ -95,7 +123,22 @@ class Operand(values.Traced):
         "NumPy cannot use a traced value", "subscript an hcl.const_tensor instead of an array"
     )
 
-    def __pow__(self, _other: object) -> NoReturn:
+    def __array_ufunc__(self, ufunc: np.ufunc, method: str, *inputs: object, **options: Any) -> Any:
+        """NumPy calls this for its functions, and for an operator with its number on the left."""
+        if method == "__call__" and not options and ufunc in _NUMPY_OPERATORS:
+            return _NUMPY_OPERATORS[ufunc](*(_as_python(each) for each in inputs))
+        raise APIError(
+            f"NumPy's `{ufunc.__name__}` cannot use a traced value: it is known only when the "
+            "kernel runs",
+            hint="use hcl.exp, hcl.sqrt and their kin, hcl.select, or a reducer such as hcl.sum",
+        )
+
+    def __matmul__(self, _other: object) -> NoReturn:
+        raise APIError("tensors have no `@`", hint="write the product with hcl.compute and hcl.sum")
+
+    __rmatmul__ = __matmul__
+
+    def __pow__(self, *_others: object) -> NoReturn:
         raise APIError("traced values have no `**`", hint="multiply, or use hcl.power for floats")
 
     __rpow__ = __pow__
@@ -157,6 +200,9 @@ class Expr(Operand):
         if isinstance(dtype, Struct) and (name in dtype.dtype_dict or not name.startswith("_")):
             return bits.read_field(self._node, dtype, name)
         raise NoAttributeError(f"a traced value has no attribute `{name}`")
+
+    def __len__(self) -> NoReturn:
+        raise APIError("a traced value has no length", hint="its width is `value.dtype.bits`")
 
     def __iter__(self) -> NoReturn:
         raise APIError("cannot iterate over a traced value", hint="loop with hcl.for_")

@@ -5,13 +5,14 @@ from __future__ import annotations
 import math
 import numbers
 import operator
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
 
 from hcl.dialect.errors import (
     APIError,
+    APIWarning,
     HCLNotImplementedError,
     MLIRLimitationError,
     NoAttributeError,
@@ -27,6 +28,20 @@ from hcl.lang.handles import Axis, StageHandle
 from hcl.lang.nodes import Literal, Load, Node, Variable
 
 
+def _in_place(symbol: str, plain: Callable[[Any, Any], Any]) -> Callable[[Tensor, object], Any]:
+    """`x += 1` for a tensor of one element, which looks like a store and is none."""
+
+    def rebind(tensor: Tensor, other: object) -> Any:
+        result = plain(tensor, other)
+        APIWarning(
+            f"this stores nothing to `{tensor.name}`: it only gives Python's name another value",
+            hint=f"to change the variable, write `.v {symbol}= ...`",
+        ).warn()
+        return result
+
+    return rebind
+
+
 class Tensor(Operand):
     """An array of the kernel. One with a single element also serves as a value.
 
@@ -35,6 +50,18 @@ class Tensor(Operand):
     """
 
     __slots__ = ("after", "prefix", "stage", "variable")
+
+    __iadd__ = _in_place("+", operator.add)
+    __isub__ = _in_place("-", operator.sub)
+    __imul__ = _in_place("*", operator.mul)
+    __itruediv__ = _in_place("/", operator.truediv)
+    __ifloordiv__ = _in_place("//", operator.floordiv)
+    __imod__ = _in_place("%", operator.mod)
+    __ixor__ = _in_place("^", operator.xor)
+    __ilshift__ = _in_place("<<", operator.lshift)
+    __irshift__ = _in_place(">>", operator.rshift)
+    __iand__ = _in_place("&", operator.and_)
+    __ior__ = _in_place("|", operator.or_)
 
     def __init__(
         self,

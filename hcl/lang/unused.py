@@ -30,6 +30,18 @@ def warn_of_unused(tracer: Tracer) -> None:
         ).warn()
 
 
+def warn_of_python_return(block: nodes.Block) -> None:
+    """`block` came before a Python `return`. If it ends in an empty branch, that stood within."""
+    match block[-1:]:
+        case [nodes.If(branches=[*_, (_, ())], otherwise=None) | nodes.If(otherwise=()) as last]:
+            APIWarning(
+                "a branch of this hcl.if_ is empty, and the function returns one value whichever "
+                "branch runs: Python's `return` acts once, while tracing",
+                last.line,
+                hint="return from a branch with hcl.return_(value), or choose with hcl.select",
+            ).warn()
+
+
 def _acts(call: nodes.Call) -> bool:
     within = nodes.walk_with_callees(call.function.items)
     return bool(call.written) or any(isinstance(item, nodes.Print) for item in within)

@@ -3,6 +3,7 @@
 import math
 import warnings
 
+import numpy as np
 import pytest
 
 import hcl
@@ -104,6 +105,9 @@ def opened_twice(A):
         (lambda A: round(A[0]), "cannot round", "round(A"),
         (lambda A: math.trunc(A[0]), "cannot round", "trunc(A"),
         (lambda A: divmod(7, A[0]), "no `divmod`", "divmod(7"),
+        (lambda A: np.exp(A[0]), "NumPy's `exp` cannot", "np.exp(A"),
+        (lambda A: len(A[0]), "has no length", "len(A"),
+        (lambda A: A @ A, "no `@`", "A @ A"),
         (lambda A: A[0].field, "no attribute `field`", "A[0].field"),
         (lambda A: hcl.scalar(0, "s").loop, "has no `loop`", ".loop"),
         (lambda A: hcl.def_(3), "`shapes` must be a list", "def_(3)"),
@@ -134,3 +138,40 @@ def test_a_counter_of_over_33_bits_is_exact_or_else_warned_of():
     assert warned_lines(cut, "int64") == ["A[0] = -(i + 1)", "A[1] = twice(i)"]
     got = hcl.build(schedule(exact, "int64"))([n, n + 1]).asnumpy().tolist()
     assert got == [3 * n + 1, n // 2, -n - 1, 2 * n]
+
+
+def test_numpy_numbers_work_on_the_left_of_each_operator():
+    symbols = [*"+-*/%&|^<>", "//", "<<", ">>", "<=", ">=", "==", "!="]
+
+    def kernel(A):
+        return values(*(eval(f"n {each} x", {"n": np.int16(12), "x": A[0]}) for each in symbols))
+
+    expected = [eval(f"12 {each} 3") for each in symbols]
+    assert hcl.build(schedule(kernel))([3, 0]).asnumpy().tolist() == expected
+
+
+def test_adding_to_a_scalar_without_its_v_is_warned_of():
+    def kernel(A):
+        count, total = hcl.scalar(0), A[0]
+        with hcl.for_(0, 2):
+            count.v += 1
+            count += 1
+        total += A[1]
+
+    assert warned_lines(kernel) == ["count += 1"]
+
+
+def test_a_python_return_within_a_branch_is_warned_of():
+    def wrong(x):
+        with hcl.if_(x > 0):
+            return 1
+
+    def right(x):
+        with hcl.if_(x < 0):
+            hcl.return_(0)
+        return 1
+
+    def kernel(A):
+        return [hcl.compute((2,), lambda i, f=f: f(A[i])) for f in (wrong, right)]
+
+    assert warned_lines(kernel) == ["with hcl.if_(x > 0):"]
