@@ -7,6 +7,7 @@ value until its block ends, so `x = x + x` repeated stays linear.
 
 from __future__ import annotations
 
+import itertools
 from collections.abc import Generator, Hashable, Iterator
 from contextlib import contextmanager
 from enum import Enum, auto
@@ -40,6 +41,8 @@ from hcl.lang.nodes import Apply, Node
 
 if TYPE_CHECKING:
     from hcl.lang.emit.statements import FunctionEmitter
+
+_MOST_SIDES = 16  # of nested choices that are rounded side by side
 
 
 class Form(Enum):
@@ -254,7 +257,10 @@ class Expressions:
         if facts.compares_exactly(lhs, rhs):
             sides = yield from self._numbers(node.operands)
         else:
-            sides = yield from self._reals(node.operands, operators.ADD.rule(lhs.dtype, rhs.dtype))
+            working = operators.ADD.rule(lhs.dtype, rhs.dtype)
+            narrower = (each.dtype for each in (lhs, rhs) if isinstance(each.dtype, Float))
+            dtype = next((each for each in narrower if self._are_exact(node, each)), working)
+            sides = yield from self._reals(node.operands, dtype)
         return self.builder.compare(predicate, *sides)
 
     def _numbers(self, operands: tuple[Node, ...]) -> Steps[list[Value]]:
@@ -271,8 +277,7 @@ class Expressions:
 
     def _real(self, operand: Node, beside: tuple[Node, ...], dtype: Type) -> Steps[Value]:
         """An operand of a float operator, marked if a literal is what makes that a float one."""
-        floats = [each for each in beside if isinstance(self.facts[each].dtype, Float)]
-        forced = bool(floats) and all(isinstance(each, nodes.Literal) for each in floats)
+        forced = facts.is_float_by_literals([self.facts[each] for each in beside])
         costly = forced and isinstance(self.facts[operand].dtype, FixedPoint)
         return (yield from self.convert(operand, dtype, {views.FLOAT_LITERAL: costly or None}))
 
@@ -281,21 +286,37 @@ class Expressions:
     def _rounds_the_same_in(self, node: Apply, narrow: Float) -> bool:
         """Whether `x * 0.5` can be done in the type of `x`, into which it is about to be rounded.
 
-        Rounding one +, -, * or / first to a float with twice the mantissa changes no bit.
+        Rounding one +, -, * or / first to a float with twice the mantissa changes no bit, and a
+        choice between floats may as well round each of them.
         """
-        if node.operator not in (operators.ADD, operators.SUB, operators.MUL, operators.DIV):
+        if self.facts[node].dtype == narrow:
             return False
+        if node.operator is operators.SELECT:
+            return narrow.bits < self.facts[node].dtype.bits and self._is_brief_choice(node)
         return (
-            self.facts[node].dtype != narrow
-            and all(
-                self.facts[each].dtype == narrow
-                or (
-                    isinstance(each, nodes.Literal)
-                    and storage.nearest_float(each.value, narrow) == each.value
-                )
-                for each in node.operands
-            )
+            node.operator in (operators.ADD, operators.SUB, operators.MUL, operators.DIV)
+            and self._are_exact(node, narrow)
             and any(self.facts[each].dtype == narrow for each in node.operands)
+        )
+
+    def _is_brief_choice(self, select: Apply) -> bool:
+        """Whether `select` is a few choices among floats. Conversions are not shared: keep few."""
+        sides: list[Node] = [select]
+        for side in itertools.islice(sides, _MOST_SIDES):
+            if isinstance(side, Apply) and side.operator is operators.SELECT:
+                sides += side.operands[1:]
+        are_floats = all(isinstance(self.facts[each].dtype, Float) for each in sides[1:3])
+        return are_floats and len(sides) <= _MOST_SIDES and self.facts[select].span is None
+
+    def _are_exact(self, node: Apply, narrow: Float) -> bool:
+        """Whether each operand of `node` is of the type `narrow`, or a literal that it holds."""
+        return all(
+            self.facts[each].dtype == narrow
+            or (
+                isinstance(each, nodes.Literal)
+                and storage.nearest_float(each.value, narrow) == each.value
+            )
+            for each in node.operands
         )
 
     def _float_operator(self, node: Apply, dtype: Type) -> Steps[Value]:

@@ -29,6 +29,14 @@ _AFFINE_RANGE = Interval(-(2**62), 2**62)  # so that no map overflows an `index`
 _MOST_DIVISIONS = 6  # within one affine form, whose size they could otherwise blow up
 _MOST_EXACT_FRACS = 256  # of a float that is computed in fixed point
 _TRUTH = Interval(0, 1)
+_ARITHMETIC = (
+    operators.ADD,
+    operators.SUB,
+    operators.MUL,
+    operators.DIV,
+    operators.NEG,
+    operators.SELECT,
+)
 
 
 class Facts(NamedTuple):
@@ -47,6 +55,7 @@ class Facts(NamedTuple):
     risky: bool = False  # the node itself may fault, act or take long
     safe: bool = True  # nothing within it is risky
     reads: bool = False  # something within it depends on memory
+    by_literals: bool = False  # a float only because literals within it are
 
     @property
     def range(self) -> Interval:
@@ -71,6 +80,12 @@ def of_type(dtype: Type) -> Facts:
     if isinstance(dtype, Float):
         return Facts(dtype)
     return Facts(dtype, Interval.of(ir_type(dtype)), dtype.fracs)
+
+
+def is_float_by_literals(operands: list[Facts]) -> bool:
+    """Whether there are floats among `operands`, but none that the user typed as one."""
+    floats = [each for each in operands if isinstance(each.dtype, Float)]
+    return bool(floats) and all(each.by_literals for each in floats)
 
 
 def word_type(dtype: Type) -> Type:
@@ -127,7 +142,12 @@ class Analysis:
         if affine is not None and not _fits_a_map(affine, facts):
             affine = None
         reads = facts.reads or any(each.reads for each in operands)
-        return facts._replace(span=span, affine=affine, safe=safe, reads=reads)
+        by_literals = isinstance(node, nodes.Literal)
+        if isinstance(node, nodes.Apply) and node.operator in _ARITHMETIC:
+            by_literals = is_float_by_literals(operands[-2:])
+        return facts._replace(
+            span=span, affine=affine, safe=safe, reads=reads, by_literals=by_literals
+        )
 
     def _derive(self, node: Node, operands: list[Facts]) -> Facts:
         dtype = self._types.of(node)
