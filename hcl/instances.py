@@ -26,6 +26,7 @@ def customize_instance(
     """A schedule of the instance that is being traced, after `func(*inputs)` has joined it."""
     tracer = session.tracer()
     inner = Schedule(kernel.trace_instance(inputs, func), name=name)
+    inner.is_whole = False
     tracer.inner_schedules.append(inner)
     return inner
 

@@ -63,6 +63,8 @@ def flag_of(value: object, name: str) -> bool:
 class ScheduleCore:
     """The base of the classes that give `Schedule` its primitives."""
 
+    is_whole = True  # false for an instance's own schedule, whose arguments are not the kernel's
+
     def __init__(
         self, trace: Trace, retyped: Mapping[str, Type] | None = None, name: str = ""
     ) -> None:

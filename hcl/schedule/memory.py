@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import get_args
 
-from hcl.dialect.errors import DTypeError, HCLValueError, ScheduleError
+from hcl.dialect.errors import DTypeError, HCLValueError, PassWarning, ScheduleError
 from hcl.dialect.types import Type
 from hcl.dialect.views import Buffer
 from hcl.lang.expr import ReduceAxis
@@ -18,7 +18,7 @@ from hcl.passes.schedule.partition import BankKind, MemoryKind, partition, store
 from hcl.passes.schedule.replace import replace
 from hcl.passes.schedule.reshape import ORDERS, reform, reshape
 from hcl.passes.schedule.reuse_at import reuse_at
-from hcl.passes.schedule.tensors import find, find_in
+from hcl.passes.schedule.tensors import find, find_in, is_port
 from hcl.schedule.core import ScheduleCore, count_of, name_of
 from hcl.schedule.partitions import Partition
 
@@ -119,7 +119,13 @@ class MemoryPrimitives(ScheduleCore):
                 hint=f"choose one of {', '.join(get_args(MemoryKind))}",
             )
         with self._transaction("store_in", name, kind) as draft:
-            store_in(draft, find(draft, name), kind)
+            store_in(draft, stored := find(draft, name), kind)
+            if self.is_whole and is_port(stored) and kind in ("uram", "lutram"):
+                PassWarning(
+                    f"`{name}` is an argument, so its {kind} is outside the kernel, which only "
+                    "gets a port for it",
+                    hint="copy it to a tensor of the kernel, and store that",
+                ).warn()
 
     def reshape(self, target: object, shape: Sequence[int]) -> None:
         """Give a tensor, or each of a list, another shape with the same row-major order.

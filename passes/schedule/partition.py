@@ -97,12 +97,6 @@ def store_in(draft: Draft, tensor: Buffer, kind: MemoryKind) -> None:
         reason = "each of its elements is a register" + ", after `partition`" * bool(banks)
         raise draft.refuse(tensor.name, reason, "leave it in registers, or partition it less")
     Storage(kind).put_on(tensor.value)
-    if is_port(tensor) and kind in ("uram", "lutram"):
-        PassWarning(
-            f"`{tensor.name}` is an argument, so its {kind} is outside the kernel, which only gets "
-            "a port for it",
-            hint="copy it to a tensor of the kernel, and store that",
-        ).warn()
 
 
 def _require_possible(draft: Draft, tensor: Buffer, kind: MemoryKind) -> None:

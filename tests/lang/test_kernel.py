@@ -2,6 +2,7 @@
 
 import contextvars
 import pickle
+import re
 import threading
 import warnings
 from concurrent.futures import ThreadPoolExecutor
@@ -202,3 +203,17 @@ def test_an_instance_schedules_itself():
     assert names(s.instance_modules) == ["scale", "scale_0"]
     assert hcl.build(s, "vhls").count("#pragma HLS pipeline") == 2
     assert run(s, [1, 2, 3, 4]) == [9, 18, 27, 36]
+
+
+@pytest.mark.filterwarnings("error")
+def test_an_instance_stores_its_parameter_where_the_caller_has_it():
+    def flip(X):
+        Y = hcl.compute(X.shape, lambda i: X[3 - i], "Y")
+        hcl.customize([X]).store_in(X, "uram")
+        return Y
+
+    def kernel(A):
+        return hcl.instantiate(flip, "flip")(hcl.copy(A, "local"))
+
+    s = hcl.create_schedule([hcl.placeholder((4,), "A")], kernel)
+    assert re.search("variable=local .* impl=uram", hcl.build(s, "vhls"))
