@@ -74,7 +74,7 @@ class LoopPrimitives(StageCore):
             nesting_order(draft, [draft.loop(self.name, x), draft.loop(self.name, y)])
             xo, xi = split(draft, draft.loop(self.name, x), factor=x_factor)
             yo, yi = split(draft, draft.loop(self.name, y), factor=y_factor)
-            reorder(draft, self.name, [xo, yo, xi, yi], reassociate)
+            reorder(draft, self.name, [xo, yo, xi, yi], reassociate, tiled=(x, y))
         return Axis(self.name, xo), Axis(self.name, xi), Axis(self.name, yo), Axis(self.name, yi)
 
     def reorder(self, *axes: AxisLike, reassociate: bool = False) -> None:

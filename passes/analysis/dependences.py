@@ -25,6 +25,7 @@ from hcl.passes.analysis.conditions import (
     TRUE,
     Condition,
     all_of,
+    at_most,
     equal,
     less,
     precedes,
@@ -98,7 +99,10 @@ class Dependence:
             loop.name: loop.counter if n < self.depth else _Later(loop.counter)
             for n, loop in enumerate(self.sink.loops)
         }
-        point = solver.example(self.cases, [*first.values(), *second.values()])
+        order = [*first.values(), *second.values()]
+        # A function's parameter may be any index, and the least of them would name no element.
+        point = solver.example(all_of(self.cases, _in_bounds(self.source)), order)
+        point = solver.example(self.cases, order) if point is None else point
         if point is None:
             return None
         element: tuple[int | None, ...] = ()
@@ -149,6 +153,13 @@ class Dependence:
         if witness is None:
             notes.append(Note("the nest is too intricate to prove that the two never meet"))
         return notes
+
+
+def _in_bounds(event: Event) -> Condition:
+    if not isinstance(event, Reference):
+        return TRUE
+    pairs = zip(event.indices, event.buffer.shape, strict=False)
+    return all_of(*(all_of(at_most(0, index), less(index, end)) for index, end in pairs))
 
 
 def _action(event: Event, element: str, is_sure: bool) -> str:

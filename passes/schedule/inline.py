@@ -93,10 +93,13 @@ def _definition(
     )
     counters = iteration_writing(scope, loops, indices, element_of(tensor)) if is_plain else None
     if counters is None:
+        within = [views.name_of(op) for op in views.walk(inner, views.STAGE_OP) if op != inner]
         raise draft.refuse(
             views.name_of(nest.root),
             f"it does not compute each element of `{tensor.name}` by itself, in one iteration",
-            "inline a `compute` stage before other primitives change its loops",
+            f"inline `{within[0]}` first, which runs within it"
+            if within
+            else "inline a `compute` stage before other primitives change its loops",
             [Note(f"`{tensor.name}` is written here", stores[0].line)],
         )
     return chain, counters

@@ -31,15 +31,25 @@ from hcl.passes.schedule.legality import require_order_kept
 _INHERITED = (views.REDUCTION, Pipeline.key, Unroll.key, Parallel.key, Vectorize.key, Lanes.key)
 
 
-def reorder(draft: Draft, stage: str, names: Sequence[str], reassociate: bool = False) -> None:
-    """Give the named loops of `stage`, in this order, the places that they hold between them."""
+def reorder(
+    draft: Draft,
+    stage: str,
+    names: Sequence[str],
+    reassociate: bool = False,
+    *,
+    tiled: tuple[str, str] | None = None,
+) -> None:
+    """Give the named loops of `stage`, in this order, the places that they hold between them.
+
+    A refusal speaks of the user's loops `tiled`, if `names` are only their parts.
+    """
     chain = [loop.name for loop in nesting_order(draft, [draft.loop(stage, n) for n in names])]
     listed = iter(names)
     wanted = [next(listed) if name in names else name for name in chain]
     for old, new in _blocks(chain, wanted):
         band = Band(draft, draft.loop(stage, old[0]), draft.loop(stage, old[-1]))
         order = sorted(band.loops, key=lambda loop: new.index(loop.name))
-        _check(draft, band, order, reassociate)
+        _check(draft, band, order, reassociate, tiled)
         _rebuild(draft, band, order)
 
 
@@ -57,19 +67,22 @@ def _among(order: Sequence[Loop], loops: Sequence[Loop]) -> list[Loop]:
     return [loop for loop in order if loop in loops]
 
 
-def _check(draft: Draft, band: Band, order: list[Loop], reassociate: bool) -> None:
+def _check(
+    draft: Draft, band: Band, order: list[Loop], reassociate: bool, tiled: tuple[str, str] | None
+) -> None:
     def time(event: Event) -> list[Affine | int]:
         piece = band.piece_of(event.site)
         counters = [Affine.variable(loop.counter) for loop in _among(order, piece.loops)]
         return [band.position_of(piece), *counters]
 
+    hint = f"keep the order {', '.join(loop.name for loop in band.loops)}"
     require_order_kept(
         draft,
-        "`, `".join(loop.name for loop in order),
+        "`, `".join(tiled or (loop.name for loop in order)),
         Nest.of(band.outer.op),
         time,
         reassociate=reassociate,
-        hint=f"keep the order {', '.join(loop.name for loop in band.loops)}",
+        hint="`split` each loop instead, which keeps the order" if tiled else hint,
     )
 
 

@@ -57,7 +57,7 @@ def taps_of(process: Operation, accesses: Sequence[Reference]) -> list[Tap]:
         if access.is_in_call:
             raise Untappable(access, "it is passed to a function")
         if any(_is_data(v, process) for v in variables_of(access.indices)):
-            raise Untappable(access, "a subscript depends on data")
+            raise Untappable(access, "a subscript depends on data, or on an `hcl.select`")
         groups.setdefault(access.indices, []).append(access)
     taps = [_tap(process, group) for group in groups.values()]
     positions = {op: n for n, op in enumerate(views.walk(process))}

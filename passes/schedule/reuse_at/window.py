@@ -23,7 +23,7 @@ from hcl.passes.analysis.footprints import Region, Slide, footprint, is_read_aga
 from hcl.passes.analysis.nest import Nest, Reference
 from hcl.passes.analysis.scope import Level, profile_of
 from hcl.passes.schedule.draft import Draft
-from hcl.passes.schedule.reuse_at.tiers import SHIFT, Tier
+from hcl.passes.schedule.reuse_at.tiers import REUSE, SHIFT, Tier
 
 
 @dataclass(frozen=True)
@@ -250,4 +250,23 @@ def _nothing_to_reuse(
     else:
         reason = f"its reads do not slide along one dimension as `{name}` advances"
     notes = [Note("it is read here", read.line) for read in reads[:1]]
-    return draft.refuse(tensor.name, f"there is nothing to reuse, for {reason}", hint, notes)
+    obstacle = _obstacle(nest, reads)
+    reason, hint = obstacle or (f"there is nothing to reuse, for {reason}", hint)
+    return draft.refuse(tensor.name, reason, hint, notes)
+
+
+def _obstacle(nest: Nest, reads: list[Reference]) -> tuple[str, str] | None:
+    """Why a window that the user may well see is none here, and what would make it one."""
+    loop = Loop(nest.root)
+    for read in (each for each in reads if not each.is_in_call):
+        if sum(loop.counter in index.variables() for index in read.indices) > 1:
+            reason = f"`{loop.name}` moves several subscripts, and a window slides along one"
+            return reason, "if it is a fused loop, call `reuse_at` first and `fuse` after it"
+        if read.unknown_dimensions:
+            reason = "a subscript depends on data, or on an `hcl.select`"
+            return reason, "clamp or pad in a stage of its own, and reuse that stage's tensor"
+    for store in nest.writes():
+        if reads and views.attribute(store.buffer.value, REUSE) is not None:
+            reason = f"there is nothing to reuse, and `{loop.name}` feeds `{store.buffer.name}`"
+            return reason, "for a window, pass the buffer that the earlier `reuse_at` returned"
+    return None

@@ -108,3 +108,28 @@ def test_hardware_that_was_asked_for_is_not_dropped(primitive, arguments):
     getattr(s["P"], primitive)(*arguments)
     with refused(s, f"would go, and its `{primitive}` with it"):
         s["P"].inline()
+
+
+def test_a_stage_that_hosts_another_is_inlined_after_it():
+    def kernel(A):
+        S = narrowed(A)
+        return hcl.compute((3, 5), lambda v, u: S[v, u] + 1, "T")
+
+    s, _ = scheduled(kernel, (4, 6))
+    s["P"].compute_at(s["S"], "i")
+    with refused(s, "hint: inline `P` first"):
+        s["S"].inline()
+    s["P"].inline()
+    s["S"].inline()
+    assert hcl.verify(s)
+
+
+def test_a_refusal_within_a_function_names_an_element_that_exists():
+    @hcl.def_()
+    def flip(row):
+        old = hcl.copy(row, "old")
+        hcl.update(row, lambda i: old[1 - i])
+
+    s, _ = scheduled(lambda A: hcl.mutate((3,), lambda y: flip(A[y])), (3, 2))
+    with refused(s, r"writes `row\[0, 0\]`"):
+        s["old"].inline()

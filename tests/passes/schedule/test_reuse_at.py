@@ -299,3 +299,23 @@ def test_a_read_out_of_bounds_is_still_reported():
     s.reuse_at("A", "S", "x")
     with pytest.raises(hcl.HCLError, match="out of bounds"):
         results(s, data)
+
+
+def test_a_window_that_cannot_be_had_this_way_is_refused_with_the_way():
+    def corners(A):
+        return hcl.compute((3, 3), lambda y, x: A[y, x] + A[y + 1, x + 1], "S")
+
+    def clamped(A):
+        return hcl.compute((4,), lambda x: A[hcl.select(x > 0, x - 1, 0)], "S")
+
+    s, _ = scheduled(corners, (4, 4))
+    fused = s["S"].fuse("y", "x")
+    with refused(s, "call `reuse_at` first and `fuse` after it"):
+        s.reuse_at("A", "S", fused)
+    s, _ = scheduled(corners, (4, 4))
+    s.reuse_at("A", "S", "y")
+    with refused(s, "pass the buffer that the earlier `reuse_at` returned"):
+        s.reuse_at("A", "S", "x")
+    s, _ = scheduled(clamped, (4,))
+    with refused(s, "clamp or pad in a stage of its own"):
+        s.reuse_at("A", "S", "x")

@@ -107,5 +107,5 @@ def test_tile_takes_a_triangle():
 
 def test_a_refused_tile_undoes_its_splits():
     s, _ = scheduled(skewed, (5, 5))
-    with refused(s, "cannot tile .* the order of the accesses to `A`"):
+    with refused(s, "cannot tile `i`, `j`: .* the order of the accesses to `A`"):
         s["S"].tile("i", "j", 2, 2)
