@@ -75,7 +75,7 @@ def buffer_at(
         with ExitStack() as open_loops:
             for n, region in enumerate(regions):
                 if region.length > 1:
-                    stem = f"{name}.{'store' if is_out else 'load'}"
+                    stem = f"{'store' if is_out else 'load'}.i{n}"
                     inner = builder.loop(draft.names.claim(stem), 0, region.length)
                     open_loops.enter_context(builder.inside(inner.body))
                     scope = scope.inside(Level.of(inner.op))

@@ -273,7 +273,10 @@ class FunctionPrinter:
         """The label of a loop, which is its name in reports."""
         self.scope.declare()
         self.scope.settle()
-        return self.names.claim(f"{self.stage}_{views.name_of(op)}")
+        name = views.name_of(op)
+        host, _, part = self.stage.rpartition(".")  # a process is named after its first loop
+        is_repeated = host and part == name.partition(".")[0]
+        return self.names.claim(f"{host if is_repeated else self.stage}_{name}")
 
     def _for(self, op: Operation) -> None:
         loop, label = Loop(op), self._open_loop(op)

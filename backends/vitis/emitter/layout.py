@@ -11,7 +11,7 @@ from typing import TypeAlias
 COLUMNS = 100
 INDENT = "  "
 
-_TOKEN = re.compile(r'"(?:\\.|[^"\\])*"|\w<[^()]*?>(?=[ (])|[][()]|, | [-+*/%=?:|&^!<>]+(?= )')
+_TOKEN = re.compile(r'"(?:\\.|[^"\\])*"|\w<[^()]*?>(?=[ (])|[][()]|[,;] | [-+*/%=?:|&^!<>]+(?= )')
 _OPERATORS = ("= += -= *=", "? :", "||", "&&", "| ^ &", "== != < <= > >=", "+ -", "* / %")
 _LOOSENESS = {f" {symbol}": rank for rank, row in enumerate(_OPERATORS) for symbol in row.split()}
 
@@ -118,7 +118,7 @@ def _breaks(text: str) -> list[tuple[int, int, int]]:
     for token in _TOKEN.finditer(text):
         word = token[0]
         depth += (word in "([") - (word in ")]")
-        if word == ", ":
+        if word in (", ", "; "):
             found.append((depth, -1, token.end() - 1))
         elif word in _LOOSENESS:
             found.append((depth, _LOOSENESS[word], token.end()))

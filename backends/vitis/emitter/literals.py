@@ -52,6 +52,14 @@ def typed(value: Fraction, dtype: Type) -> Expr:
     return bare.but(text=f"{spell(dtype)}({text})", binding=Binding.ATOM, implicit=bare)
 
 
+def as_mask(expr: Expr) -> Expr:
+    """An operand of a bitwise operator: in hexadecimal, if it is a literal of several digits."""
+    if expr.literal is None or expr.literal < 10 or not _is_native(value := int(expr.literal)):
+        return expr
+    before, digits, after = expr.text.rpartition(str(value))
+    return expr.but(text=f"{before}{value:#x}{after}") if digits else expr
+
+
 def bare_literal(value: int | float, dtype: Type) -> str:
     """The shortest text that initialises a variable of `dtype` with a float or a raw integer."""
     if isinstance(dtype, Float):

@@ -168,7 +168,7 @@ def _arithmetic(use: Use, lhs: Expr, rhs: Expr) -> Expr:
 
 def _logic(use: Use, lhs: Expr, rhs: Expr) -> Expr:
     if use.result != BOOL:
-        return _exact(lhs, use.symbol, rhs, use.result)
+        return _exact(literals.as_mask(lhs), use.symbol, literals.as_mask(rhs), use.result)
     return binary(lhs, {"&": "&&", "|": "||", "^": "!="}[use.symbol], rhs, BOOL)
 
 

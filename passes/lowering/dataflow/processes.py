@@ -58,6 +58,12 @@ class Region:
     def processes(self) -> list[Operation]:
         return [op for op in views.operations(self.block) if op.name == views.STAGE_OP]
 
+    @property
+    def host(self) -> str:
+        """The name of the stage whose loop this is."""
+        stages = (op for op in views.ancestors(self.root) if op.name == views.STAGE_OP)
+        return views.name_of(next(stages, self.root))
+
     def statement_of(self, op: Operation) -> Operation | None:
         """The op of the region's own block that is `op` or holds it."""
         return next((each for each in (op, *views.ancestors(op)) if each.block == self.block), None)
@@ -202,8 +208,10 @@ class Region:
     def _wrap(self, run: Sequence[Operation]) -> None:
         if len(run) == 1 and run[0].name == views.STAGE_OP:
             return
-        named = (op for each in run for op in views.walk(each, views.STAGE_OP, *LOOP_OPS))
-        stem = next(map(views.name_of, named), "statements")
+        named = [op for each in run for op in views.walk(each, views.STAGE_OP, *LOOP_OPS)]
+        stem = views.name_of(named[0]) if named else "statements"
+        if self.is_loop and not (named and named[0].name == views.STAGE_OP):
+            stem = f"{self.host}.{stem.partition('.')[0]}"
         process = Builder.before(run[0]).stage(self.names.claim(stem))
         for op in run:
             op.move_before(views.terminator(views.blocks(process)[0]))

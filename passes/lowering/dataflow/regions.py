@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import ClassVar
 
 from hcl.dialect import ops, rewrite, views
@@ -57,7 +57,7 @@ def _marked(module: Module) -> list[Operation]:
 
 
 def _form_regions(module: Module, routes: list[Route], marked: list[Operation]) -> None:
-    links = [_link(module, route) for route in routes]
+    links = [part for route in routes for part in _within_loop(_link(module, route))]
     homes = [_home(link) for link in links]
     functions = [function.op for function in module.functions if function.op in homes]
     named = views.walk(module.op, *views.BUFFER_OPS, views.STAGE_OP)
@@ -100,11 +100,24 @@ def _link(module: Module, route: Route) -> Link:
     return Link(route, *readers[0])
 
 
+def _within_loop(link: Link) -> list[Link]:
+    """A stage that makes the tensor in its own dataflow loop stands for its loops that read it."""
+    source = views.owner(link.tensor)
+    loop = next(views.ancestors(source), None)
+    if loop is None or not (Dataflow.on(loop) and is_within(loop, link.consumer)):
+        return [link]
+    own = (op for op in views.operations(views.blocks(loop)[0]) if op.name in views.FOR_OPS)
+    readers = [op for op in own if Nest.of(op).reads(Buffer(link.tensor))]
+    return [replace(link, consumer=op) for op in readers] or [link]
+
+
 def _home(link: Link) -> Operation:
     """The dataflow loop that makes the tensor afresh in each iteration, or else the function."""
     source = views.owner(link.tensor)
     if Buffer(link.tensor).kind is BufferKind.LOCAL and is_within(source, link.consumer):
-        hint = "name a stage within it that reads the tensor, and does not make it"
+        hint = (
+            "mark the loop that makes it with `dataflow`, or name a stage within it that reads it"
+        )
         raise refusal(link.route, "that stage makes it", hint)
     for op in (source, *views.ancestors(source)):
         if op.name in views.FOR_OPS and Dataflow.on(op):
@@ -148,11 +161,15 @@ def _extract(module: Module, region: Region) -> None:
         if op.name != views.CALL_OP and not any(map(rewrite.is_used, op.results)):
             rewrite.erase(op)
     calls = [op for op in views.operations(region.block) if op.name == views.CALL_OP]
-    for op in views.operations(region.block):
-        if op.name != views.CALL_OP:
-            op.move_before(calls[0])
+    first_use = {value: n for n, call in reversed([*enumerate(calls)]) for value in call.operands}
+    declared = [op for op in views.operations(region.block) if op.name != views.CALL_OP]
+    for op in declared:
+        op.move_before(calls[0])
+    channels = [op for op in declared if op.name in (ops.FIFO.name, ops.ALLOC.name)]
+    for op in sorted(channels, key=lambda op: first_use[op.result]):  # as the data flows
+        op.move_before(calls[0])
     if region.is_loop:
-        name = names.claim(f"Dataflow_{views.name_of(region.root)}")
+        name = names.claim(f"Dataflow_{region.host}")
         extract_function([region.root], name, adopt=False)
     else:
         Dataflow().put_on(region.root)

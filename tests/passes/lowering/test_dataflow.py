@@ -1,6 +1,7 @@
 """`to` and `dataflow`: regions keep their form and their results, or are refused."""
 
 import math
+import re
 
 import numpy as np
 import pytest
@@ -238,6 +239,17 @@ def tiles_by_primitives_with_a_tail():
 
 
 @design
+def tiles_streamed_to_their_host():
+    s, _ = two_stages(lambda B, y, x: B[y, x] * 2)
+    outer, _ = s["C"].split("y", 4)
+    s["B"].compute_at(s["C"], outer)
+    s.buffer_at("C", s["C"], outer)
+    s["C"].dataflow(outer)
+    s.to("B", s["C"], fifo_depth=2)
+    return s, [data(H, W)], [(data(H, W) + 1) * 2]
+
+
+@design
 def outlined_stages():
     def kernel(A):
         return plus(plus(plus(plus(A, 1, "B"), 1, "C"), 1, "D"), 1, "E")
@@ -427,9 +439,27 @@ def test_a_process_takes_the_counter_of_its_loop_unconverted():
     assert "long long" not in text
 
 
+def test_processes_are_named_after_their_stage_and_channels_declared_in_order():
+    text = hcl.build(tiles_streamed_to_their_host()[0], "vhls")
+    assert re.findall(r"static void (\w+)", text) == [
+        "Stage_B",
+        "Stage_C_y",
+        "Stage_C_store",
+        "Dataflow_C",
+    ]
+    assert re.findall(r"(C_\w+): for", text)[:4] == [
+        "C_y_inner",
+        "C_y_x",
+        "C_store_i0",
+        "C_store_i1",
+    ]
+    assert re.findall(r"stream variable=(\w+)", text) == ["B", "C_buffer_0"]
+
+
 def test_a_stage_is_not_streamed_a_tensor_of_its_own():
-    s = tiles_by_primitives_with_a_tail()[0]
-    s.to("rows", s["C"])
+    s, _ = two_stages(lambda B, y, x: B[y, x])
+    s["B"].compute_at(s["C"], "y")
+    s.to("B", s["C"])
     with pytest.raises(ScheduleError, match="that stage makes it"):
         hcl.lower(s)
 
