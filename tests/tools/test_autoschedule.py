@@ -78,6 +78,50 @@ def test_a_frame_too_large_for_the_chip_is_streamed():
     assert hcl.check_fifos(small, np.ones((6, 8), np.uint8)).deadlock is None
 
 
+def chain(n=256):
+    def kernel(X):
+        P = hcl.compute((n,), lambda i: X[i] + 1, "P")
+        Q = hcl.compute((n,), lambda j: P[j] ^ 5, "Q")
+        return hcl.compute((n,), lambda k: Q[k] - 3, "R")
+
+    return hcl.create_schedule([hcl.placeholder((n,), "X")], kernel)
+
+
+def test_stages_between_two_streams_are_streamed_though_they_would_fit_in_turn():
+    s = chain()
+    s.interface("X", "axis")
+    s.interface("R", "axis")
+    assert hcl.estimate(hcl.autoschedule(s, BOARD, budget=0.02), BOARD).latency.worst < 1.1 * 256
+
+
+def test_the_cheapest_way_to_an_interval_keeps_no_whole_tensor():
+    found = hcl.estimate(hcl.autoschedule(chain(), BOARD, interval=2000), BOARD)
+    assert found.resources["BRAM"] == 0 < hcl.estimate(chain(), BOARD).resources["BRAM"]
+
+
+def test_the_users_channels_stay():
+    s = chain()
+    s.to("P", s["Q"], kind="pingpong")
+    added = hcl.autoschedule(s, BOARD, interval=2000).history[1:]
+    assert [str(step) for step in added if step.primitive == "to"] == [
+        "s.to('Q', 'R', fifo_depth=2)"
+    ]
+
+
+def test_a_recurrence_that_lanes_cannot_hasten_is_unrolled_whole():
+    def kernel(X):
+        def root(i):
+            x = hcl.scalar(X[i], "x")
+            with hcl.for_(0, 16, name="k") as k:
+                x.v = hcl.select(x.v > k, x.v - (x.v >> k), x.v + k) ^ (x.v >> 3)
+            return x.v
+
+        return hcl.compute(X.shape, root, "Y")
+
+    s = hcl.create_schedule([hcl.placeholder((256,), "X")], kernel)
+    assert hcl.estimate(hcl.autoschedule(s, BOARD, budget=0.1), BOARD).latency.worst < 2 * 256
+
+
 def test_a_looser_interval_costs_less():
     loose, tight = (hcl.autoschedule(product(), BOARD, interval=n) for n in (5000, 700))
     assert (

@@ -3,9 +3,12 @@
 from __future__ import annotations
 
 import contextlib
+import math
 
+from hcl.dialect.directives import Route
 from hcl.dialect.errors import HCLError
 from hcl.passes.lowering import pipeline
+from hcl.passes.schedule.draft import Draft
 from hcl.schedule import Schedule
 from hcl.tools.auto import plans
 
@@ -13,7 +16,7 @@ from hcl.tools.auto import plans
 def overlapped(s: Schedule) -> Schedule:
     """`s` with ping-pong buffers between the stages that can have them."""
     result, nodes = s, s.DataflowGraph.node_map
-    for name in plans.stages(s):
+    for name in _unrouted(s):
         for child in nodes[name].children if name in nodes else ():
             with contextlib.suppress(HCLError):
                 trial = result.copy()
@@ -23,20 +26,28 @@ def overlapped(s: Schedule) -> Schedule:
     return result
 
 
-def streamed(s: Schedule) -> Schedule:
+def streamed(s: Schedule, cycles: float) -> Schedule:
     """`s` with FIFOs, and the line buffers that they need, in place of whole tensors.
 
-    No FIFO leaves a fork or enters a join, where too small a depth could deadlock.
+    No FIFO leaves a fork or enters a join, where too small a depth could deadlock. A FIFO
+    moves an element a cycle, so a tensor with more of them than `cycles` stays whole.
     """
     result, nodes = s, s.DataflowGraph.node_map
-    for name in plans.stages(s):
+    for name in _unrouted(s):
         if name in nodes and len(nodes[name].children) == 1:
             [reader] = nodes[name].children
             others = [each for each in reader.parents if each.name != name]
             if all(not each.parents and len(each.children) == 1 for each in others):
                 with contextlib.suppress(HCLError):
-                    result = _with_fifo(result, name, reader.name)
+                    if math.prod(Draft(s.module, "to").buffer(name).shape) <= cycles:
+                        result = _with_fifo(result, name, reader.name)
     return result
+
+
+def _unrouted(s: Schedule) -> list[str]:
+    """The stages for whose results the user has chosen no channel."""
+    routed = {each.after or each.tensor for each in Route.all_on(s.module.top.op)}
+    return [name for name in plans.stages(s) if name not in routed]
 
 
 def _with_fifo(s: Schedule, tensor: str, reader: str) -> Schedule:

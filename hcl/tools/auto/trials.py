@@ -31,21 +31,46 @@ class Trial:
 
 @dataclass(frozen=True)
 class Target:
+    """A share of a part to keep within, and the interval to reach, if any."""
+
     platform: Platform
     clock_mhz: float
+    budget: float
+    goal: int | None
+
+    def estimate(self, s: Schedule) -> Estimate:
+        return estimate(s, self.platform, self.clock_mhz)
+
+    def exceeded(self, result: Estimate) -> list[str]:
+        shares = result.available.items()
+        return [name for name, most in shares if result.resources.get(name, 0) > self.budget * most]
+
+    def is_met(self, trial: Trial | None) -> bool:
+        return (
+            trial is not None
+            and self.goal is not None
+            and trial.estimate.usual_interval <= self.goal
+        )
 
     def trial(self, s: Schedule, stage: str | None = None, banks: Banks | None = None) -> Trial:
         """`s` with `banks`, and with more for as long as ports hold back a pipeline of `stage`."""
         wanted = dict(banks or {})
         for _ in range(_MOST_ROUNDS):
             banked = _partitioned(s, wanted)
-            result = Trial(banked, estimate(banked, self.platform, self.clock_mhz), dict(wanted))
+            result = Trial(banked, self.estimate(banked), dict(wanted))
             for each in result.estimate.bottlenecks:
                 if each.kind == "ports" and each.buffer and stage in (None, each.stage):
                     _add_banks(wanted, each.buffer, each.factors, each.reads + each.writes)
             if wanted == result.banks:
                 break
         return result
+
+
+def cost_of(result: Estimate) -> float:
+    """The shares of all resources, added up."""
+    return sum(
+        result.resources.get(name, 0) / most for name, most in result.available.items() if most
+    )
 
 
 def _add_banks(
