@@ -51,6 +51,10 @@ def estimate(schedule: Schedule, platform: Platform, clock_mhz: float = 100) -> 
         ]
     if externs := [each.name for f in kernel.functions for each in Extern.all_on(f.op)]:
         notes.append(f"These count as their models, not as their C++: {listing(externs)}.")
+    literals = (op for op in views.walk(lowered.op) if views.FLOAT_LITERAL in op.attributes)
+    if lines := dict.fromkeys(filter(None, map(views.line_of, literals))):
+        places = ", ".join(each.place for each in lines)
+        notes.append(f"A float literal costs floating-point hardware at {places}: `hcl.cast` it.")
     stages = set(map(views.name_of, views.walk(scheduled.op, views.STAGE_OP)))
     return estimate_kernel(
         pipeline.to_integer(kernel), board, period, modes=modes, stages=stages, notes=notes

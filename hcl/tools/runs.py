@@ -35,7 +35,8 @@ class Runner:
         if len(inputs) != len(self.inputs):
             names = ", ".join(each.name for each in self.inputs)
             raise APIError(
-                f"the kernel takes {len(self.inputs)} inputs ({names}), not {len(inputs)}"
+                f"the kernel takes {len(self.inputs)} input{'s' * (len(self.inputs) != 1)} "
+                f"({names}), not {len(inputs)}"
             )
         pairs = zip(self.inputs, inputs, strict=True)
         return {each.name: storage.exact_array(value, f"`{each.name}`") for each, value in pairs}

@@ -38,7 +38,7 @@ def sqnr(scheme):
 def test_the_types_meet_the_bound_in_a_fifth_fewer_bits_than_any_single_type(X):
     scheme = hcl.fit_types([X], power, DATA, sqnr_db=50)
     assert 50 <= sqnr(scheme) == pytest.approx(scheme.sqnr_db)
-    assert scheme.sqnr_db < 53
+    assert scheme.sqnr_db < 53 and not scheme.float_lines
     assert "float" not in hcl.build(hcl.create_schedule_from_scheme(scheme), "vhls")
     width = int(sum(each.bits for each in scheme.types.values()) / len(scheme.types) / 0.8)
     single = hcl.create_scheme([X], power)
@@ -59,6 +59,18 @@ def test_a_range_is_proved_or_else_observed_and_saturating(X):
     assert not scheme.fits["Y"].proved
     assert scheme.types["Y"].overflow == "sat"
     assert "observed" in repr(scheme)
+
+
+def test_an_input_gets_no_spare_bit_and_a_float_that_remains_is_pointed_out(X):
+    def scaled(X):
+        return hcl.compute(X.shape, lambda i: X[i] * 0.3, "Y")
+
+    scheme = hcl.fit_types([X], scaled, [(np.linspace(-1, 0.999, 136),)], sqnr_db=40)
+    assert scheme.types["X"].bits == scheme.types["X"].fracs + 1
+    [line] = scheme.float_lines
+    assert "X[i] * 0.3" in line.text and line.place in repr(scheme)
+    s = hcl.create_schedule_from_scheme(scheme)
+    assert f"floating-point hardware at {line.place}" in repr(hcl.estimate(s, hcl.Platform.kv260))
 
 
 def test_a_metric_of_ones_own(X):

@@ -16,8 +16,10 @@ from hcl.backends.vitis.platform import Platform
 from hcl.dialect import ops, views
 from hcl.dialect.errors import APIError, HCLValueError
 from hcl.dialect.limits import MAX_FRACS
-from hcl.dialect.types import Fixed, Type, UFixed, as_type
-from hcl.dialect.views import Access, BufferKind
+from hcl.dialect.module import Module
+from hcl.dialect.source import SourceLine
+from hcl.dialect.types import Fixed, Float, Type, UFixed, as_type
+from hcl.dialect.views import Access
 from hcl.lang.emit import build_module
 from hcl.lang.kernel import tensors_in
 from hcl.lang.tensor import Tensor
@@ -137,13 +139,13 @@ class _Fitter:
         buffers = [model.tensors[key] for key in keys]
         # A sum that wraps can be reordered, and survives an overflow that later terms undo.
         is_sum = any(views.attribute(each.value, views.REDUCTION) for each in buffers)
-        is_constant = all(each.kind is BufferKind.CONSTANT for each in buffers)
+        # Rounding and saturation are free where the host converts; the kernel would need an adder.
+        by_host = all(key in model.given and key not in model.written for key in keys)
         signed = low < 0 or is_sum
-        reach = max(-low, high) * (2 if is_sum else 1 if is_constant else _HEADROOM)
+        # A signed type holds a negative power of two, but not the positive one.
+        reach = max(math.nextafter(-low, 0), high) * (2 if is_sum else 1 if by_host else _HEADROOM)
         whole = (math.frexp(reach)[1] if reach else 0) + signed
-        # Rounding is free where the host converts; in the kernel it would cost an adder.
-        rounds = all(key in model.given and key not in model.written for key in keys)
-        return _Choice(keys, signed, whole, "rnd" if rounds else None, may_saturate=not is_sum)
+        return _Choice(keys, signed, whole, "rnd" if by_host else None, may_saturate=not is_sum)
 
     def _types(self, point: Point, saturating: Iterable[str] = ()) -> dict[str, Type]:
         unsafe = set(saturating)
@@ -174,14 +176,15 @@ class _Fitter:
         for point in dict.fromkeys([*candidates, search.widest]):
             unproved = self._unproved(self._types(point))
             types = self._types(point, unproved | model.given)
-            runner = Runner(build_module(self.scheme.trace, types))
-            outputs = outputs_of(runner, model.data)
+            module = build_module(self.scheme.trace, types)
+            outputs = outputs_of(Runner(module), model.data)
             if retrace and goal.score(outputs, model.reference).passes:
                 typed = Scheme(self.scheme.trace)
                 typed.types.update(types)
-                outputs = outputs_of(Runner(build_module(retrace(typed))), model.data)
+                module = build_module(retrace(typed))
+                outputs = outputs_of(Runner(module), model.data)
             if goal.score(outputs, model.reference).passes:
-                return self._result(types, unproved, outputs)
+                return self._result(types, unproved, outputs, module)
         raise HCLValueError(
             f"no types of up to {_WIDEST} bits meet the bound: the widest give an SQNR of "
             f"{min(map(runs.sqnr_db, outputs, model.reference)):.1f} dB and an error of "
@@ -197,7 +200,9 @@ class _Fitter:
         risky = (store.buffer for store in stores if may_overflow(store, ranges))
         return {key for buffer in risky for key in origins.keys(buffer)} | self.model.inputs
 
-    def _result(self, types: dict[str, Type], unproved: set[str], outputs: Outputs) -> FittedScheme:
+    def _result(
+        self, types: dict[str, Type], unproved: set[str], outputs: Outputs, module: Module
+    ) -> FittedScheme:
         model = self.model
         fits = {
             key: Fit(dtype, *model.ranges[key], key not in unproved, key in self.pinned)
@@ -208,4 +213,17 @@ class _Fitter:
             min(map(runs.sqnr_db, outputs, model.reference)),
             largest_error(outputs, model.reference),
         )
-        return FittedScheme(self.scheme, types, fits, *error, self.cost.slices(types))
+        return FittedScheme(
+            self.scheme, types, fits, *error, self.cost.slices(types), _float_lines(module)
+        )
+
+
+def _float_lines(module: Module) -> list[SourceLine]:
+    """Where a float is still computed, as by a literal or a math function."""
+    lines = (
+        views.line_of(op)
+        for op in views.walk(module.op)
+        if len(op.operands) and len(op.results) == 1 and op.name != ops.LOAD.name
+        if views.is_number(op.result) and isinstance(views.type_of(op.result), Float)
+    )
+    return list(dict.fromkeys(filter(None, lines)))

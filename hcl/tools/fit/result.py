@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from hcl.backends import tables
+from hcl.dialect.source import SourceLine
 from hcl.dialect.types import Type
 from hcl.scheme import Scheme
 
@@ -25,7 +26,10 @@ class Fit:
 
 
 class FittedScheme(Scheme):
-    """A scheme, with `fits` by name, and the `sqnr_db` and `max_error` that it gave on the data."""
+    """A scheme, with `fits` by name, and the `sqnr_db` and `max_error` that it gave on the data.
+
+    `float_lines` are the user's lines that still compute in floating point.
+    """
 
     def __init__(
         self,
@@ -35,11 +39,13 @@ class FittedScheme(Scheme):
         sqnr_db: float,
         max_error: float,
         dsp_slices: int,
+        float_lines: Sequence[SourceLine],
     ) -> None:
         super().__init__(traced.trace, traced.inner_schedules)
         self.types.update(types)
         self.fits, self.dsp_slices = dict(fits), dsp_slices
         self.sqnr_db, self.max_error = sqnr_db, max_error
+        self.float_lines = tuple(float_lines)
 
     def _report(self) -> tuple[str, list[tables.Table], list[str]]:
         rows = [
@@ -53,6 +59,11 @@ class FittedScheme(Scheme):
             f"On the data: SQNR {self.sqnr_db:.1f} dB, largest error {self.max_error:.3g}.",
             "An observed range held on the data, and other data may exceed it.",
         ]
+        if places := ", ".join(each.place for each in self.float_lines):
+            remarks.append(
+                f"Floating-point hardware remains at {places}. A kept float, a math function or a "
+                "literal causes it: put a literal in an `hcl.const_tensor` to have it fitted."
+            )
         return "Fitted types", [[["Name", "Type", "Min", "Max", "Range"], *rows]], remarks
 
     def __repr__(self) -> str:
