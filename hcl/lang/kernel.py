@@ -8,12 +8,12 @@ from typing import Any
 
 from hcl.dialect.errors import APIError
 from hcl.dialect.extents import Length
-from hcl.dialect.names import NameTable
 from hcl.dialect.rules import BIT
 from hcl.dialect.source import user_line
 from hcl.dialect.types import Type
 from hcl.lang import nodes, session, values
 from hcl.lang.functions import own_results
+from hcl.lang.naming import restore_names, separate_names
 from hcl.lang.nodes import Block, Declare, Kind, Variable
 from hcl.lang.tensor import Tensor, as_tensor
 from hcl.lang.trace import Trace
@@ -34,7 +34,7 @@ def trace_kernel(
     top_level = session.take_top_level()
     tensors = _as_inputs(inputs)
     parameters = [tensor.variable for tensor in tensors]
-    _restore_names(parameters, top_level)
+    restore_names(parameters, top_level)
     if func is None:
         top_level.warn_of_lost_cells()
         body = _without_stale_statements(top_level, parameters)
@@ -44,6 +44,7 @@ def trace_kernel(
                 hint="pass the kernel as a function: hcl.create_schedule(inputs, kernel)",
             )
         warn_of_unused(top_level)
+        separate_names(parameters, body, top_level, top_level)
         return _finish(top_level, parameters, body), top_level.inner_schedules
     tracer = Tracer()
     for variable in parameters:
@@ -56,6 +57,7 @@ def trace_kernel(
                 results = own_results([*map(Tensor, [*results, length])], tracer.frame.statements)
                 results[-1].length = Length(position, axis)
     warn_of_unused(tracer)
+    separate_names(parameters, tracer.frame.block, tracer, top_level)
     _publish(func, tracer.kernel.members)
     return _finish(tracer, parameters + results, tracer.frame.block), tracer.inner_schedules
 
@@ -174,15 +176,6 @@ def _publish(func: Callable[..., Any], stages: dict[str, Any]) -> None:
 def stages_of(func: object) -> list[Any]:
     """The handles that the last trace of `func` published."""
     return [getattr(func, name) for name in getattr(func, _PUBLISHED, ())]
-
-
-def _restore_names(parameters: list[Variable], top_level: Tracer) -> None:
-    """A cell that ran twice made `A`, then `A_0`. Only the second is used, so it is `A` again."""
-    new = [each for each in parameters if top_level.wished.get(each)]
-    others = {each.name for each in top_level.writes if each not in top_level.wished}
-    names = NameTable(others | {each.name for each in parameters if each not in new})
-    for variable in new:
-        variable.name = names.claim(top_level.wished[variable] or variable.name)
 
 
 def _without_stale_statements(top_level: Tracer, parameters: list[Variable]) -> Block:

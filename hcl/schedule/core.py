@@ -18,6 +18,7 @@ from hcl.dialect.types import Type
 from hcl.lang.emit import build_module
 from hcl.lang.expr import ReduceAxis
 from hcl.lang.handles import Axis
+from hcl.lang.tensor import Tensor
 from hcl.lang.trace import Trace
 from hcl.passes.schedule.draft import Draft, Name, Removal, listing, names_in
 from hcl.passes.schedule.legality import require_parallel_loops
@@ -38,6 +39,8 @@ class State:
 
 def name_of(handle: object, what: str) -> str:
     """The name of a tensor, stage or buffer, given as its handle or as the name itself."""
+    if what == "stage" and isinstance(handle, Tensor) and handle.stage is not None:
+        handle = handle.stage  # which keeps its name if an older tensor has it too
     name = handle if isinstance(handle, str) else getattr(handle, "name", None)
     if not isinstance(name, str) or isinstance(handle, Axis | ReduceAxis):
         raise ScheduleError(f"expected a {what} or its name, not {type(handle).__name__}")

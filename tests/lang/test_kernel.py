@@ -217,3 +217,38 @@ def test_an_instance_stores_its_parameter_where_the_caller_has_it():
 
     s = hcl.create_schedule([hcl.placeholder((4,), "A")], kernel)
     assert re.search("variable=local .* impl=uram", hcl.build(s, "vhls"))
+
+
+def test_a_tensor_is_told_from_an_older_one_of_the_same_name():
+    def banked(s):
+        return re.findall(r"array_partition variable=(\w+)", hcl.build(s, "vhls"))
+
+    A, W = hcl.placeholder((2,)), hcl.const_tensor([1, 2])
+    hcl.create_schedule([A], lambda A: None)
+
+    def kernel(A, B):
+        kernel.own = V = hcl.const_tensor([10, 20])
+        return hcl.compute((2,), lambda i: (A[i] + B[i]) * W[i] + V[i])
+
+    B = hcl.placeholder((2,))
+    scheme = hcl.create_scheme([B, A], kernel)
+    scheme.downsize([B, kernel.own], hcl.UInt(4))
+    s = hcl.create_schedule_from_scheme(scheme)
+    assert (A.name, W.name) == ("tensor_0", "const_0")
+    assert run(s, [17, 17], [100, 100]) == [101 + 10, 202 + 4]
+
+    C = hcl.compute((2,), lambda i: A[i] + 1)
+    s = hcl.create_schedule([A, hcl.compute((2,), lambda i: C[i] * 2)])
+    s.partition(C)
+    s[C].unroll(C.axis[0])
+    assert banked(s) == [C.name] != [A.name]
+
+
+def test_two_old_placeholders_of_one_name_are_warned_of():
+    def used():
+        A = hcl.placeholder((2,))
+        hcl.create_schedule([A], lambda A: None)
+        return A
+
+    with pytest.warns(hcl.APIWarning, match="cannot tell them apart"):
+        hcl.create_schedule([used(), used()], lambda A, B: None)
