@@ -13,6 +13,7 @@ from mlir import ir
 
 from hcl.dialect import extents, ops, views
 from hcl.dialect.affine import Affine
+from hcl.dialect.directives import Binding
 from hcl.dialect.encoding import Value
 from hcl.dialect.modes import Overflow, Rounding
 from hcl.dialect.module import Module
@@ -139,6 +140,10 @@ class _Printer:
                 self.block(block, depth + 1, results)
         elif name == views.STAGE_OP:
             self.write(depth, f"with stage({views.name_of(op)!r}):", op)
+            bound = (each for each in views.walk(op) if Binding.key in each.attributes)
+            own = (each for each in bound if _stage_of(each) == op)
+            for binding in dict.fromkeys(map(_directives, own)):
+                self.write(depth + 1, f"# {binding}")
             self.block(blocks[0], depth + 1)
         elif name in views.BUFFER_OPS:
             self.texts[op.result] = _Text(views.name_of(op))
@@ -292,6 +297,10 @@ def _declaration(value: Value) -> str:
     return f"{buffer.name}: {buffer.declared}{list(extents.shape_of(buffer)) or ''}"
 
 
+def _stage_of(op: Operation) -> Operation:
+    return next(each for each in views.ancestors(op) if each.name == views.STAGE_OP)
+
+
 def _directives(site: Operation | Value) -> str:
     """Every directive on `site`, of whatever kind, as `pipeline(interval=1)`."""
     shown = []
@@ -299,7 +308,7 @@ def _directives(site: Operation | Value) -> str:
         entries = views.attribute(site, key)
         for fields in entries if isinstance(entries, tuple) else ():
             if isinstance(fields, dict):
-                fields.pop("origin", None)
-                given = ", ".join(f"{name}={value!r}" for name, value in fields.items() if value)
+                own = {n: v for n, v in fields.items() if v and n not in ("origin", "is_default")}
+                given = ", ".join(f"{name}={value!r}" for name, value in own.items())
                 shown.append(key.removeprefix("hcl.") + (f"({given})" if given else ""))
     return ", ".join(shown)

@@ -72,3 +72,14 @@ def test_a_binding_that_means_nothing_is_refused(arguments, complaint):
     with pytest.raises(ScheduleError, match=complaint):
         s["B"].bind_op(*arguments)
     assert str(s.module) == before
+
+
+def test_a_binding_shows_once_in_the_printed_stage():
+    A = hcl.placeholder((4,), "A")
+    s = hcl.create_schedule([A], lambda A: hcl.compute((4,), lambda i: A[i] * A[0] * A[1], "B"))
+    s["B"].bind_op("mul", "fabric")
+    assert str(s).splitlines()[1:4] == [
+        "    with stage('B'):",
+        "        # binding(impl='fabric', op='mul')",
+        "        for i in range(4):",
+    ]
