@@ -2,10 +2,13 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
+
 from hcl.dialect import views
 from hcl.dialect.affine import Affine
 from hcl.dialect.builder import Builder
 from hcl.dialect.directives import Parallel, Unroll
+from hcl.dialect.encoding import Value
 from hcl.dialect.limits import MAX_NESTING
 from hcl.dialect.rewrite import Copier
 from hcl.dialect.views import Loop
@@ -53,11 +56,22 @@ def split(
         name = draft.names.claim(f"{loop.name}.inner")
         inner = builder.loop(name, 0, steps, {**inherited, Parallel.key: None})
     index = Affine.variable(outer.counter) * steps + Affine.variable(inner.counter) + start
-    copier = Copier(builder, {loop.counter: index})
     scope = around.inside(Level.of(outer.op)).inside(Level.of(inner.op))
+    copier = _Simplifier(builder, {loop.counter: index}, scope)
     with builder.inside(inner.body):
         tail = tests_for(builder, scope, [copier.affine(slack) for slack in slacks(loop)])
         with guarded(builder, tail):
             copier.copy_all(views.operations(loop.body))
     erase_loop(draft, loop)
     return outer.name, inner.name
+
+
+class _Simplifier(Copier):
+    """Split by 4, `x // 4` becomes `x.outer` and `x % 4` becomes `x.inner`."""
+
+    def __init__(self, builder: Builder, indices: Mapping[Value, Affine], scope: Scope) -> None:
+        super().__init__(builder, indices)
+        self._loops = Scope(scope.loops, data_span=scope.data_span)  # guards would need isl
+
+    def affine(self, expression: Affine) -> Affine:
+        return self._loops.simplify(super().affine(expression))

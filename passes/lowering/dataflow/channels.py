@@ -214,5 +214,5 @@ def _mismatched(
     named = [f"`{route.tensor}{list(element) if element else ''}`" for element in mismatch.elements]
     reason = text.format(*named) if named else "its accesses are too intricate to prove in order"
     notes = [Note("the elements come from here", written)] * (written is not None)
-    notes.append(Note("they are read here", reads[0].visit.line))
+    notes.append(Note("they are read here" if written else "it is read here", reads[0].visit.line))
     return refusal(route, reason, f"{advice}, or {_PING_PONG}", notes)

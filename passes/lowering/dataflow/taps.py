@@ -130,10 +130,11 @@ def _relaxed(condition: Condition, is_known: Callable[[Condition], bool]) -> Con
 def test_of(builder: Builder, condition: Condition) -> Value:
     if isinstance(condition, Constraint):
         gap = condition.expression
-        if condition.is_equality or max(gap.terms.values()) > 0:
+        if max(gap.terms.values()) > 0:
             predicate = Predicate.EQ if condition.is_equality else Predicate.GE
             return builder.compare_indices(predicate, gap - gap.constant, -gap.constant)
-        return builder.compare_indices(Predicate.LE, gap.constant - gap, gap.constant)
+        predicate = Predicate.EQ if condition.is_equality else Predicate.LE
+        return builder.compare_indices(predicate, gap.constant - gap, gap.constant)
     assert isinstance(condition, AllOf | AnyOf)
     tests = [test_of(builder, part) for part in condition.parts]
     if isinstance(condition, AllOf):

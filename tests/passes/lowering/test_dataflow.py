@@ -250,6 +250,14 @@ def tiles_streamed_to_their_host():
 
 
 @design
+def words_unpacked_in_a_split_loop():
+    s = schedule(lambda A: hcl.unpack(A, factor=4, name="U"), (W,), dtype="uint8")
+    s["U"].split(0, 4)
+    s.to("A", s["U"])
+    return s, [data(W)], [(data(W)[:, None] >> np.arange(0, 8, 2) & 3).ravel()]
+
+
+@design
 def outlined_stages():
     def kernel(A):
         return plus(plus(plus(plus(A, 1, "B"), 1, "C"), 1, "D"), 1, "E")
