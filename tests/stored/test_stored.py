@@ -22,13 +22,17 @@ def unpickled(stored):
     return pickle.loads((stored / "objects.pickle").read_bytes())
 
 
+def steps(s):
+    return [(step.primitive, step.stage, step.values()) for step in s.history]
+
+
 @pytest.mark.parametrize(
     ("name", "data"), [("streamed", designs.IMAGE), ("imperative", designs.BYTES)]
 )
 def test_a_schedule_keeps_its_results_history_and_trace(stored, name, data):
     old, new = unpickled(stored)[name], getattr(designs, name)()
     assert hcl.build(old)(data).raw.tolist() == hcl.build(new)(data).raw.tolist()
-    assert str(old.history) == str(new.history)
+    assert steps(old) == steps(new)
     assert hcl.verify(old, data)  # which builds the unscheduled side from the trace
 
 
