@@ -36,6 +36,10 @@ class Processor:
         return f"+{feature}" in self.features.split(",")
 
     @property
+    def is_x86(self) -> bool:
+        return any(map(self.has, ("sse2", "avx2", "avx512bw")))
+
+    @property
     def vector_bits(self) -> int:
         return 512 if self.has("avx512bw") else 256 if self.has("avx2") else 128
 

@@ -107,6 +107,10 @@ def _modular(step: _Step) -> Held:
     return step.code.binary(_MODULAR[step.row], *step.operands_as(step.form))
 
 
+def _add(step: _Step) -> Held:
+    return products.sum_of_products(step.scope, step.op) or _modular(step)
+
+
 def _multiply(step: _Step) -> Held:
     narrow = products.narrow_product(step.scope, step.op)
     return narrow or wide.multiply(step.code, *step.operands_as(step.form))
@@ -252,6 +256,7 @@ _RULES: dict[Op, Callable[[_Step], Held]] = {
     **dict.fromkeys(_MODULAR, _modular),
     **dict.fromkeys((ops.DIV, ops.FLOORDIV, ops.REM), _divide),
     **dict.fromkeys((ops.SHL, ops.SHR), _shift),
+    ops.ADD: _add,
     ops.MUL: _multiply,
     ops.NEG: _negate,
     ops.NOT: _invert,

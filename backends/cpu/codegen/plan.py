@@ -11,7 +11,9 @@ from dataclasses import dataclass, field
 from hcl.backends.cpu.codegen.code import Form, integer
 from hcl.dialect import storage, views
 from hcl.dialect.encoding import Value
+from hcl.dialect.extents import EXTENTS
 from hcl.dialect.interval import Interval
+from hcl.dialect.module import Module
 from hcl.dialect.types import Float
 from hcl.dialect.views import Access, Buffer, BufferKind
 from hcl.passes.analysis.ranges import Ranges
@@ -76,6 +78,10 @@ class Plan:
             return Form.of(dtype)
         stored = integer(8 * storage.element_bytes(dtype), dtype.signed)
         return self.unwrapped.get(buffer.value) or self.widened.get(buffer.value, stored)
+
+
+def has_dynamic_shapes(module: Module) -> bool:
+    return any(EXTENTS in views.attributes(each) for each in module.top.parameters)
 
 
 def padded(lanes: int) -> int:

@@ -8,8 +8,11 @@ from __future__ import annotations
 from hcl.backends.cpu.codegen.code import I32, I64, Code, Form, Held, integer
 from hcl.backends.cpu.codegen.plan import ROLLED
 from hcl.backends.cpu.codegen.scope import Scope
+from hcl.dialect import ops, views
+from hcl.dialect.affine import variables_of
+from hcl.dialect.encoding import Value
 from hcl.dialect.interval import Interval
-from hcl.dialect.views import Operation
+from hcl.dialect.views import Access, Loop, Operation
 
 I16 = integer(16, signed=True)
 
@@ -47,6 +50,38 @@ def narrow_product(scope: Scope, op: Operation) -> Held | None:
     return code.binary("mul", code.resize(many, I64), extended).read_as(form.signed)
 
 
+def sum_of_products(scope: Scope, op: Operation) -> Held | None:
+    """The 32-bit sum `op`, if it is a vector that adds two products of 16-bit values."""
+    code, plan, form = scope.code, scope.plan, scope.plan.form(op.result)
+    if form.bits != 32 or min(scope.width * form.bits, plan.x86_bits) < 128:
+        return None
+    terms = list(map(views.owner, op.operands))
+    if not all(term.name == ops.MUL.name and scope.varies(term.result) for term in terms):
+        return None
+    for factor in (factor for term in terms for factor in term.operands):
+        if not fits(plan.ranges.of(factor), I16) or plan.demanded.get(factor, 16) < 16:
+            return None
+    rows = [sorted(map(scope.get, term.operands), key=lambda x: x.form.lanes) for term in terms]
+    if any(few.is_constant for few, _ in rows):
+        return None  # such products are often shifts, or fit 16 bits
+    pairs = [_interleaved(code, even, odd, scope.width) for even, odd in zip(*rows, strict=True)]
+    return _by_registers(scope, _SUMS_OF_PAIRS, I32, *pairs).read_as(form.signed)
+
+
+def _interleaved(code: Code, even: Held, odd: Held, lanes: int) -> Held:
+    """Twice `lanes` 16-bit values, from `even` and `odd` in turn."""
+    is_byte = even.form == odd.form and (even.form.bits, even.form.lanes) == (8, 1)
+    even, odd = code.alike(*(each if is_byte else code.resize(each, I16) for each in (even, odd)))
+    if even.form.lanes > 1:
+        both = code.shuffle(even, [n // 2 + n % 2 * lanes for n in range(2 * lanes)], odd)
+    else:  # as one number, for neighbours in memory are then loaded straight into every lane
+        half, whole = integer(even.form.bits), integer(2 * even.form.bits)
+        low, high = (code.resize(each.read_as(signed=False), whole) for each in (even, odd))
+        pair = code.binary("or", low, code.binary("shl", high, half.bits))
+        both = _reread(code, code.spread(pair, lanes), even.form)
+    return code.resize(both, I16)
+
+
 def shifted_product(scope: Scope, product: Operation, amount: int) -> Held | None:
     """The 16 bits from `amount` on of a product of two 16-bit values, without wider lanes."""
     code = scope.code
@@ -54,7 +89,11 @@ def shifted_product(scope: Scope, product: Operation, amount: int) -> Held | Non
     if many.form.lanes * I16.bits < 128:
         return None
     # Unrolled rows share the vector, and so the work of taking it apart.
-    parted, whole = (many, few) if ROLLED in product.parent.attributes else (few, many)
+    # So do the iterations of a loop in which it stays the same.
+    is_shared = ROLLED in product.parent.attributes or any(
+        scope.varies(factor) and _is_invariant(factor) for factor in product.operands
+    )
+    parted, whole = (many, few) if is_shared else (few, many)
     parted, whole = code.resize(parted, I16), code.resize(whole, I16)
     # `parted` is `high * 2**amount` and a signed rest, which `low` holds in its top bits.
     low = code.binary("shl", parted, I16.bits - amount)
@@ -63,6 +102,15 @@ def shifted_product(scope: Scope, product: Operation, amount: int) -> Held | Non
         return upper_half
     high = code.binary("sub", code.shift_right(parted, amount), code.shift_right(low, I16.bits - 1))
     return code.binary("add", code.binary("mul", whole, high), upper_half)
+
+
+def _is_invariant(value: Value) -> bool:
+    """Whether `value` is loaded from the same place in each iteration of the loop around it."""
+    load = views.owner(value)
+    loop = next((op for op in views.ancestors(load) if op.name in views.FOR_OPS), None)
+    if load.name != ops.LOAD.name or loop is None:
+        return False
+    return Loop(loop).counter not in variables_of(Access(load).indices)
 
 
 def _reread(code: Code, value: Held, form: Form) -> Held:

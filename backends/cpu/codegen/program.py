@@ -9,14 +9,12 @@ from hcl.backends.cpu.codegen.arena import plan_arena
 from hcl.backends.cpu.codegen.code import POINTER
 from hcl.backends.cpu.codegen.context import Slot, slot
 from hcl.backends.cpu.codegen.layout import Layout
-from hcl.backends.cpu.codegen.plan import Plan
+from hcl.backends.cpu.codegen.plan import Plan, has_dynamic_shapes
 from hcl.backends.cpu.codegen.runtime import MAIN, RUNTIME
 from hcl.backends.cpu.codegen.scope import Scope, Translation
 from hcl.backends.cpu.codegen.sharing import SHARE
 from hcl.backends.cpu.codegen.sites import Site
 from hcl.backends.cpu.codegen.work import Work
-from hcl.dialect import views
-from hcl.dialect.extents import EXTENTS
 from hcl.dialect.module import TOP, Module
 from hcl.dialect.views import Function
 from hcl.passes.analysis.bounds import confined_parameters
@@ -34,8 +32,7 @@ class Program:
 
 
 def translate(module: Module, plan: Plan) -> Program:
-    is_dynamic = any(EXTENTS in views.attributes(each) for each in module.top.parameters)
-    plan = replace(plan, has_dynamic_shapes=is_dynamic)
+    plan = replace(plan, has_dynamic_shapes=has_dynamic_shapes(module))
     translation = Translation(plan, Work(module, plan.ranges), plan_arena(module, plan))
     translation.layout.arena.reserve(translation.arena.size)
     for function in module.functions:

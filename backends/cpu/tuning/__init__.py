@@ -5,10 +5,15 @@ from __future__ import annotations
 from hcl.backends.cpu.tuning.blocking import block_registers
 from hcl.backends.cpu.tuning.bounds import prove_bounds
 from hcl.backends.cpu.tuning.inlining import inline_calls
+from hcl.backends.cpu.tuning.interchange import sink_sums
 from hcl.backends.cpu.tuning.joining import join_loops
 from hcl.backends.cpu.tuning.optimism import defer_faults
+from hcl.backends.cpu.tuning.pairing import pair_products
+from hcl.backends.cpu.tuning.peeling import peel_borders
 from hcl.backends.cpu.tuning.promotion import promote_sums
+from hcl.backends.cpu.tuning.recurrences import bound_recurrences
 from hcl.backends.cpu.tuning.sliding import slide_windows
+from hcl.backends.cpu.tuning.tallies import split_tallies
 from hcl.backends.cpu.tuning.threads import share_loops
 from hcl.backends.cpu.tuning.unfusing import unfuse_loops
 from hcl.backends.cpu.tuning.vectorize import share_locals, vectorize
@@ -16,12 +21,17 @@ from hcl.backends.cpu.tuning.vectorize import share_locals, vectorize
 STEPS = (
     inline_calls,
     prove_bounds,  # early: only iterations that cannot fault may be reordered
+    bound_recurrences,
     defer_faults,
+    split_tallies,  # it adds dependences, so no loop may have been found free yet
     slide_windows,
     join_loops,  # the halves of a fused loop that was split must meet before it is unfused
     unfuse_loops,
+    peel_borders,  # once the tails of splits are gone
+    sink_sums,
     promote_sums,
     vectorize,
+    pair_products,
     block_registers,  # fills the registers that the vectors leave free
     share_locals,
     share_loops,  # last: it weighs the loops as they will run

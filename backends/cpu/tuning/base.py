@@ -7,6 +7,7 @@ from functools import cached_property
 
 from hcl.backends.cpu.codegen.plan import Plan
 from hcl.backends.cpu.jit import Processor
+from hcl.backends.cpu.tuning.ranges import TightRanges
 from hcl.backends.cpu.tuning.widths import plan_widths
 from hcl.dialect.module import Module
 
@@ -20,10 +21,15 @@ class Tuning:
     threads: int
 
     @cached_property
+    def ranges(self) -> TightRanges:
+        return TightRanges(self.module.op)
+
+    @cached_property
     def plan(self) -> Plan:
-        return plan_widths(self.module, self.processor)
+        return plan_widths(self.module, self.ranges, self.processor)
 
     def rewritten(self, by: str) -> None:
         """A step that adds or erases ops ends with this, for the plan holds their values."""
         self.module.verify(after=by)
-        self.__dict__.pop("plan", None)
+        for known in ("ranges", "plan"):
+            self.__dict__.pop(known, None)

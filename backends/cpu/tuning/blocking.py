@@ -11,7 +11,14 @@ from hcl.backends.cpu.codegen.plan import LANES, ROLLED, padded
 from hcl.backends.cpu.jit import Processor
 from hcl.backends.cpu.tuning.base import Tuning
 from hcl.backends.cpu.tuning.lanes import LaneView
-from hcl.backends.cpu.tuning.loops import are_nested, can_cut, in_groups, is_free
+from hcl.backends.cpu.tuning.loops import (
+    are_nested,
+    can_cut,
+    in_groups,
+    is_free,
+    loops_around,
+    rounds_of,
+)
 from hcl.dialect import ops, views
 from hcl.dialect.affine import Affine, variables_of
 from hcl.dialect.builder import Builder
@@ -20,6 +27,8 @@ from hcl.dialect.views import Access, Loop, Operation
 from hcl.passes.analysis.conditions import UNKNOWN, condition_of, leaves, variables_in
 
 _MAX_ROWS = 8
+_SCALAR = 1 / 64  # what sharing a scalar is worth, beside a vector
+_LONG_SUM = 8
 _MAX_OPS = 800  # in the loop, after it has been unrolled
 _MIN_ROUNDS = 500_000  # of the sums; fewer do not repay the time to compile
 
@@ -42,28 +51,27 @@ def block_registers(tuning: Tuning) -> None:
 
 def _choose(vector: Loop, tuning: Tuning) -> tuple[Loop, int] | None:
     """The loop around the busiest sum of `vector` in which most of its loads are invariant."""
-    view, ranges = LaneView(vector, tuning.plan), tuning.plan.ranges
-
-    def rounds(op: Operation) -> int:
-        return math.prod(ranges.trips(loop).high for loop in _loops_around(op))
-
+    view, ranges = LaneView(vector, tuning.plan), tuning.ranges
+    rounds = partial(rounds_of, tuning=tuning)
     stores = [op for op in view.ops if op.name == ops.STORE.name and view.loops_around(op)]
     stores = [op for op in stores if Access(op).buffer in view.private]
     if not stores or rounds(busiest := max(stores, key=rounds)) < _MIN_ROUNDS:
         return None
     total = Access(busiest).buffer
-    around = _loops_around(total_declared := views.owner(total.value))
+    around = loops_around(total_declared := views.owner(total.value))
     loads = [Access(op) for op in views.walk(view.loops_around(busiest)[0].op, ops.LOAD.name)]
 
     branches = (op for op in views.ancestors(total_declared) if op.name == views.IF_OP)
     guarded = {v for op in branches for v in variables_in(condition_of(op.operands[0]))}
+    # LLVM unrolls a short sum, and then keeps its scalars in registers by itself.
+    scalar = _SCALAR * (ranges.trips(view.loops_around(busiest)[0]).high >= _LONG_SUM)
 
-    def shared(loop: Loop) -> int:
+    def shared(loop: Loop) -> float:
         return (loop.counter not in guarded) * sum(
-            view.varies(load.op)
-            and loop.counter not in variables_of(load.indices)
-            and loop not in _loops_around(views.owner(load.buffer.value))
+            1 if view.varies(load.op) else scalar
             for load in loads
+            if loop.counter not in variables_of(load.indices)
+            and loop not in loops_around(views.owner(load.buffer.value))
         )
 
     for loop in sorted(filter(shared, around), key=shared, reverse=True):
@@ -74,10 +82,6 @@ def _choose(vector: Loop, tuning: Tuning) -> tuple[Loop, int] | None:
                 return loop, most
             return loop, next((n for n in range(most, most // 2, -1) if trips % n == 0), most)
     return None
-
-
-def _loops_around(op: Operation) -> list[Loop]:
-    return [Loop(each) for each in views.ancestors(op) if each.name in views.FOR_OPS]
 
 
 def _room(view: LaneView, loop: Loop, processor: Processor) -> int:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import ExitStack
 from dataclasses import replace
@@ -39,7 +40,7 @@ def is_free(loop: Loop, tuning: Tuning) -> bool:
     if _FREE not in loop.op.attributes:
         free = is_silent(loop.op, tuning)
         if free:
-            nest = Nest.of(loop.op, tuning.plan.ranges.of)
+            nest = Nest.of(loop.op, tuning.ranges.of)
             nest = replace(
                 nest, events=tuple(e for e in nest.events if ALARM not in e.op.attributes)
             )
@@ -57,6 +58,15 @@ def is_counted(loop: Loop) -> bool:
     """Whether `loop` is sure to run from 0 to a positive constant."""
     is_plain = loop.lower == (Affine(0),) and bool(loop.trip_count)
     return is_plain and not views.walk(loop.op, ops.BREAK.name)
+
+
+def loops_around(op: Operation) -> list[Loop]:
+    return [Loop(each) for each in views.ancestors(op) if each.name in views.FOR_OPS]
+
+
+def rounds_of(op: Operation, tuning: Tuning) -> int:
+    """How often `op` can run in one call of its function, with each lane counted."""
+    return math.prod(tuning.ranges.trips(loop).high for loop in loops_around(op))
 
 
 def accesses_in(root: Operation) -> list[Access]:
@@ -86,7 +96,7 @@ def _is_silent(root: Operation, tuning: Tuning, seen: set[str]) -> bool:
             if row in (ops.PRINT, ops.FAIL, ops.STATE):
                 return False
             is_access = row.effect in (Effect.READ, Effect.WRITE)
-            if IN_BOUNDS not in op.attributes and (is_access or fault_of(op, tuning.plan.ranges)):
+            if IN_BOUNDS not in op.attributes and (is_access or fault_of(op, tuning.ranges)):
                 return False
     return True
 

@@ -32,7 +32,7 @@ _FLAG = number(False, 1)
 
 
 def defer_faults(tuning: Tuning) -> None:
-    ranges = tuning.plan.ranges
+    ranges = tuning.ranges
     work, pending, chosen = Work(tuning.module, ranges), list(loops_within(tuning.module.op)), []
     while pending:
         loop = pending.pop()

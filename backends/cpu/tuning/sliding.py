@@ -53,6 +53,7 @@ class _Window:
     dimension: int
     shift: Loop
     loop: Loop
+    is_rising: bool  # elements move to higher subscripts, so the newest is the first
 
     @property
     def parts(self) -> tuple[list[Operation], list[Operation]]:
@@ -113,7 +114,11 @@ class _Window:
             builder.store(builder.load(*source, {IN_BOUNDS: True}), *target, {IN_BOUNDS: True})
 
     def moved(self, indices: list[Affine], steps: Affine | int) -> list[Affine]:
-        return [index + steps * (n == self.dimension) for n, index in enumerate(indices)]
+        """The place in the line, whose elements are always in the order of their arrival."""
+        moved, last = list(indices), self.buffer.shape[self.dimension] - 1
+        own = indices[self.dimension]
+        moved[self.dimension] = (last - own if self.is_rising else own) + steps
+        return moved
 
 
 def _window_shifted_by(shift: Loop) -> _Window | None:
@@ -123,10 +128,15 @@ def _window_shifted_by(shift: Loop) -> _Window | None:
         return None
     load, store = map(Access, body)
     buffer, counter = store.buffer, Affine.variable(shift.counter)
-    if load.buffer != buffer or load.value != store.value or counter not in store.indices:
+    if load.buffer != buffer or load.value != store.value:
         return None
-    dimension = store.indices.index(counter)
-    following = [index + (n == dimension) for n, index in enumerate(store.indices)]
+    positions = zip(store.indices, buffer.shape, strict=True)
+    along = [index in (counter, extent - 1 - counter) for index, extent in positions]
+    if not any(along):
+        return None
+    dimension = along.index(True)
+    is_rising, step = store.indices[dimension] != counter, {shift.counter: counter + 1}
+    following = [i.substitute(step) if n == dimension else i for n, i in enumerate(store.indices)]
     if list(load.indices) != following or shift.trip_count != buffer.shape[dimension] - 1:
         return None
     pairs = enumerate(zip(store.indices, buffer.shape, strict=True))
@@ -139,7 +149,8 @@ def _window_shifted_by(shift: Loop) -> _Window | None:
     while (parent := feed.parent.operation).name in views.FOR_OPS and is_counted(Loop(parent)):
         if not others:
             is_outside = parent not in views.ancestors(views.owner(buffer.value))
-            return _Window(buffer, dimension, shift, Loop(parent)) if is_outside else None
+            window = _Window(buffer, dimension, shift, Loop(parent), is_rising)
+            return window if is_outside else None
         if (
             swept := (Affine.variable(Loop(parent).counter), Loop(parent).trip_count)
         ) not in others:

@@ -17,7 +17,7 @@ _LOOP_WORK = 1 << 17  # repays handing one loop to helpers that are awake
 
 def share_loops(tuning: Tuning) -> None:
     """Mark `THREADED` the outermost free loops that are sure to be large. None is in another."""
-    work = Work(tuning.module, tuning.plan.ranges, least=True)
+    work = Work(tuning.module, tuning.ranges, least=True)
     if tuning.threads > 1 and work.total(tuning.module.top.op) >= _CALL_WORK:
         for function in _outside_loops(tuning.module):
             for loop in _chosen(function.op, tuning, work):
@@ -34,7 +34,7 @@ def _chosen(
         if LANES in loop.op.attributes:
             found += _chosen(loop.op, tuning, work, LaneView(loop, tuning.plan))
             continue
-        trips = tuning.plan.ranges.trips(loop).high
+        trips = tuning.ranges.trips(loop).high
         free = trips > 1 and (not vector or _stands_apart(loop, vector)) and is_free(loop, tuning)
         divides_well = trips >= 4 * tuning.threads or trips % tuning.threads == 0
         inner = [] if free and divides_well else _chosen(loop.op, tuning, work, vector)

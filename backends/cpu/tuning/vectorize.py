@@ -201,7 +201,7 @@ class _Chooser:
         )
 
     def _trips(self, loop: Loop) -> int:
-        trips = self.tuning.plan.ranges.trips(loop)
+        trips = self.tuning.ranges.trips(loop)
         return min(trips.high, max(trips.low, _ASSUMED_TRIPS))
 
 

@@ -28,9 +28,9 @@ _MODULAR = {
 _CASTS = (ops.CAST.name, ops.BITCAST.name)
 
 
-def plan_widths(module: Module, processor: Processor) -> Plan:
+def plan_widths(module: Module, ranges: Ranges, processor: Processor) -> Plan:
     """A form for each integer. A wrapping sum in a local buffer is wrapped once, at the end."""
-    plan = Plan(Ranges(module.op), x86_bits=processor.vector_bits * _is_x86(processor))
+    plan = Plan(ranges, x86_bits=processor.vector_bits * processor.is_x86)
     program = views.walk(module.op)
     buffers = [Buffer(op.result) for op in program if op.name == ops.ALLOC.name]
     variables = [buffer for buffer in buffers if _is_variable(buffer)]
@@ -46,6 +46,8 @@ def plan_widths(module: Module, processor: Processor) -> Plan:
         for result in op.results:
             if result in offered:
                 between = min(offered[result], used_in.get(result, 0), _MAX_ROOMY_BITS)
+                if op.name == ops.MUL.name and used_in.get(result) == _MAX_ROOMY_BITS:
+                    between = _MAX_ROOMY_BITS  # to widen a product costs more than its factors
                 _narrow(plan, result, demands.get(result, 1), between)
                 bits = plan.forms[result].bits
         if op.name == ops.STORE.name and op.operands[1] in sums:
@@ -64,10 +66,6 @@ def plan_widths(module: Module, processor: Processor) -> Plan:
     for buffer, found in sums.items():
         _widen(plan, Buffer(buffer), found)
     return plan
-
-
-def _is_x86(processor: Processor) -> bool:
-    return any(map(processor.has, ("sse2", "avx2", "avx512bw")))
 
 
 def _offered_bits(program: list[Operation], plan: Plan) -> dict[Value, int]:

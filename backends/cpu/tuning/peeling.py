@@ -1,0 +1,146 @@
+"""Peeling the borders off a long loop, so that the rest of it needs no test for them.
+
+    for n in range(999):                    for n in range(2): y[n] = 0
+        y[n] = x[n - 2] if n >= 2 else 0 -> for n in range(2, 999): y[n] = x[n - 2]
+
+In a vector such a test costs a mask, and an index that it clamps costs a gather.
+"""
+
+from __future__ import annotations
+
+from itertools import pairwise
+
+from hcl.backends.cpu.codegen.work import Work
+from hcl.backends.cpu.tuning.base import Tuning
+from hcl.backends.cpu.tuning.loops import accesses_in, is_counted, loops_within
+from hcl.backends.cpu.tuning.ranges import TightRanges
+from hcl.dialect import ops, views
+from hcl.dialect.affine import Affine, variables_of
+from hcl.dialect.builder import Builder
+from hcl.dialect.encoding import Value
+from hcl.dialect.interval import Interval
+from hcl.dialect.rewrite import Copier, erase, remove_dead_code
+from hcl.dialect.types import BOOL, INDEX, is_integer
+from hcl.dialect.views import Loop, Operation
+from hcl.passes.analysis.conditions import Constraint, condition_of
+
+_MIN_TRIPS = 128
+_MIN_WORK = 1 << 19  # less does not repay the time to compile the borders
+_MAX_OPS = 400
+_BORDER = 8  # each is at most one part in so many
+
+_Interior = tuple[Interval, dict[Value, bool]]  # its iterations, and what tests give in them
+
+
+def peel_borders(tuning: Tuning) -> None:
+    """Peel the innermost loop of each nest that has borders. The order stays as it is."""
+    ranges = tuning.ranges
+    work = Work(tuning.module, ranges)
+
+    def choose(root: Operation, rounds: int) -> dict[Loop, _Interior]:
+        found: dict[Loop, _Interior] = {}
+        for loop in loops_within(root):
+            inner = choose(loop.op, rounds * ranges.trips(loop).high)
+            if not inner and (interior := _interior(loop, ranges)):
+                inner = {loop: interior} if rounds * work.total(loop.op) >= _MIN_WORK else {}
+            found |= inner
+        return found
+
+    chosen = list(choose(tuning.module.op, 1).items())
+    for loop, (inside, outcomes) in chosen:
+        builder = Builder.before(loop.op)
+        for start, end in pairwise([0, inside.low, inside.high + 1, ranges.trips(loop).high]):
+            if start < end:
+                with builder.looping(loop.name, 0, end - start) as counter:
+                    known = outcomes if start == inside.low else {}
+                    copier = _Folder(builder, {loop.counter: counter + start}, known, ranges)
+                    copier.copy_all(views.operations(loop.body))
+    for loop, _ in chosen:  # only now, for the ranges are of the old ops
+        erase(loop.op)
+    if chosen:
+        remove_dead_code(tuning.module.op)
+        tuning.rewritten(by="peel_borders")
+
+
+def _interior(loop: Loop, ranges: TightRanges) -> _Interior | None:
+    trips = ranges.trips(loop).high
+    if trips < _MIN_TRIPS or not (tests := views.walk(loop.op, ops.INDEX_CMP.name)):
+        return None
+    if not is_counted(loop) or len(views.walk(loop.op)) > _MAX_OPS:
+        return None
+    if views.walk(loop.op, ops.STATE.name):
+        return None  # each copy would have state of its own
+    rows = (access.indices[-1] for access in accesses_in(loop.op) if access.indices)
+    if loop.counter not in variables_of(rows):
+        return None  # it is unlikely to be a vector
+    core, inside = Interval(trips // _BORDER, trips - trips // _BORDER), Interval(0, trips - 1)
+    outcomes = {}
+    for test in tests:
+        condition = condition_of(test.result)
+        if isinstance(condition, Constraint) and not condition.is_equality:
+            for outcome in (True, False):
+                slack = condition.expression if outcome else -1 - condition.expression
+                if (held := _where(slack, loop, ranges)) and core.within(held):
+                    inside, outcomes[test.result] = inside.clamped(held), outcome
+    return (inside, outcomes) if outcomes else None
+
+
+def _where(slack: Affine, loop: Loop, ranges: TightRanges) -> Interval | None:
+    """The iterations in which `slack` cannot be negative, if it follows the counter."""
+    scale, whole = slack.terms.get(loop.counter, 0), ranges.of(loop.counter)
+    if not scale:
+        return None
+    least = ranges.span(slack - Affine.variable(loop.counter) * scale).low
+    low, high = (-(least // scale), whole.high) if scale > 0 else (whole.low, least // -scale)
+    return Interval(low, high) if low <= high else None
+
+
+class _Folder(Copier):
+    """Copies only the sides that the `known` conditions choose."""
+
+    def __init__(
+        self,
+        builder: Builder,
+        indices: dict[Value, Affine],
+        known: dict[Value, bool],
+        ranges: TightRanges,
+    ) -> None:
+        super().__init__(builder, indices)
+        self._known, self._ranges = dict(known), ranges
+        self._chosen: dict[Value, Value] = {}  # the side that each decided `select` gives
+
+    def copy(self, op: Operation) -> None:
+        known = [self._known.get(operand) for operand in op.operands]
+        if op.name in (ops.AND.name, ops.OR.name) and any(each is not None for each in known):
+            absorbing = op.name == ops.OR.name
+            if views.type_of(op.result) == BOOL and (absorbing in known or None not in known):
+                self._known[op.result] = absorbing == (absorbing in known)
+        if len(op.results) == 1 and op.result in self._known:
+            self.bind(op.result, self.builder.constant(int(self._known[op.result]), BOOL))
+        elif op.name == ops.SELECT.name and known[0] is not None:
+            self._choose(op.result, op.operands[1 if known[0] else 2])
+        elif op.name == views.IF_OP and known[0] is not None:
+            for side in views.blocks(op)[not known[0] :][:1]:
+                self.copy_all(views.operations(side))
+                for result, value in zip(op.results, views.terminator(side).operands, strict=True):
+                    self._choose(result, value)
+        elif op.name == ops.CAST.name and (index := self._index(op.result)) is not None:
+            self.indices[op.result] = self.affine(index)
+        else:
+            super().copy(op)
+
+    def _choose(self, result: Value, side: Value) -> None:
+        self._chosen[result] = side
+        self.bind(result, self.value(side))
+
+    def _index(self, cast: Value) -> Affine | None:
+        """The affine expression that a subscript has become, now that nothing clamps it."""
+        if views.type_of(cast) != INDEX:
+            return None
+        found = self._ranges.linear(cast)
+        while (side := self._chosen.get(found.as_variable())) is not None:
+            found = self._ranges.linear(side)
+        is_data = cast in found.variables() or any(
+            is_integer(views.type_of(each)) for each in found.variables()
+        )
+        return None if is_data else found

@@ -1,0 +1,86 @@
+"""How far the elements of a table can grow, if each comes from those before it.
+
+In dynamic programming, the subscripts of an element add up to more than those of the elements that
+it is made from. No chain of updates is then longer than the sum of the table's extents, whatever
+the loops around them are.
+"""
+
+from __future__ import annotations
+
+from functools import reduce
+
+from hcl.backends.cpu.codegen.plan import IN_BOUNDS
+from hcl.backends.cpu.tuning.base import Tuning
+from hcl.backends.cpu.tuning.ranges import CONTENTS, TightRanges
+from hcl.dialect import ops, views
+from hcl.dialect.affine import Affine
+from hcl.dialect.encoding import Value
+from hcl.dialect.interval import Interval
+from hcl.dialect.types import is_integer
+from hcl.dialect.views import Access, Buffer, Operation
+
+_MAX_STEPS = 64  # in one update
+_MAX_DEPTH = 1 << 12
+
+
+def bound_recurrences(tuning: Tuning) -> None:
+    """Give `CONTENTS` to each such local whose values stay well within their type."""
+    allocs = views.walk(tuning.module.op, ops.ALLOC.name)
+    found = {op.result: _contents(Buffer(op.result), tuning.ranges) for op in allocs}
+    for table, span in found.items():
+        views.set_attributes(table, {CONTENTS: span and [span.low, span.high]})
+    if any(found.values()):
+        tuning.rewritten(by="bound_recurrences")
+
+
+def _contents(table: Buffer, ranges: TightRanges) -> Interval | None:
+    users, depth = views.users(table.value), sum(table.shape) - len(table.shape)
+    if not (is_integer(table.element) and table.element.bits <= 64 and 0 < depth <= _MAX_DEPTH):
+        return None
+    if any(IN_BOUNDS not in op.attributes for op in users):  # such as a call
+        return None
+    stores = [Access(op) for op in users if op.name == ops.STORE.name]
+    loads = [Access(op) for op in users if op.name == ops.LOAD.name]
+    if not any(_precedes(load, store) for load in loads[:_MAX_STEPS] for store in stores):
+        return None
+    steps: list[Operation] = []
+    for store in stores:
+        if (update := _update(store)) is None:
+            return None
+        steps += update
+    span = Interval.point(0)  # what a local holds before it is written
+    for _ in range(depth + 1):
+        after = ranges.supposing(span, steps)
+        before, span = span, reduce(Interval.union, (after.of(s.value) for s in stores), span)
+        if span.signed_bits >= table.element.bits:
+            return None
+        if span == before:
+            break
+    return span
+
+
+def _precedes(load: Access, store: Access) -> bool:
+    gap = sum(store.indices, Affine()) - sum(load.indices, Affine())
+    return gap.is_constant and gap.constant > 0
+
+
+def _update(store: Access) -> list[Operation] | None:
+    """The ops from the table's own loads to `store`, in order, if each of those precedes it."""
+    steps: dict[Value, Operation] = {}
+    seen: set[Value] = set()
+
+    def follows(value: Value) -> bool:
+        op = views.definition(value)
+        if value not in seen and op is not None and op.name in ops.OPS and len(seen) <= _MAX_STEPS:
+            seen.add(value)
+            if op.name == ops.LOAD.name:
+                is_step = Access(op).buffer == store.buffer
+            else:
+                is_step = sum(map(follows, op.operands)) > 0 and is_integer(views.type_of(value))
+            if is_step:
+                steps[value] = op
+        return value in steps
+
+    follows(store.value)
+    loads = (Access(op) for op in steps.values() if op.name == ops.LOAD.name)
+    return list(steps.values()) if all(_precedes(load, store) for load in loads) else None

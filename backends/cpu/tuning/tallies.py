@@ -1,0 +1,115 @@
+"""Counting in several tables in turn, so that an update seldom waits for the one before it.
+
+    for i in range(n):          for i in range(n): tallies[i % 8, x[i]] += 1
+        bins[x[i]] += 1    ->   for turn, level: bins[level] += tallies[turn, level]
+
+A tally has all the bits of a register, so the counts are also wrapped only once.
+"""
+
+from __future__ import annotations
+
+import math
+from contextlib import ExitStack
+from dataclasses import dataclass
+from functools import partial
+
+from hcl.backends.cpu.codegen.code import native_bits
+from hcl.backends.cpu.codegen.memory import flat_index
+from hcl.backends.cpu.codegen.plan import IN_BOUNDS, has_dynamic_shapes
+from hcl.backends.cpu.tuning.base import Tuning
+from hcl.backends.cpu.tuning.loops import band_around, in_groups, is_counted, is_silent
+from hcl.backends.cpu.tuning.sums import Update, add, update_by
+from hcl.dialect import ops, views
+from hcl.dialect.affine import Affine, variables_of
+from hcl.dialect.builder import Builder
+from hcl.dialect.encoding import Value
+from hcl.dialect.rewrite import Copier, erase, remove_dead_code
+from hcl.dialect.types import BufferType, number
+from hcl.dialect.views import Access, BufferKind, Loop, Operation
+
+_TABLES = 8
+_MAX_BYTES = 2048  # of one table: all of them must stay in the first cache
+_GAP = 16  # elements between tables, for a load waits on a store that is a whole page away
+_MIN_ROUNDS = 256  # for each element of the table
+_MAX_OPS = 60
+_PROVED = {IN_BOUNDS: True}
+
+
+def split_tallies(tuning: Tuning) -> None:
+    """Rewrite each long loop that only adds to an element, chosen by data, of a small table."""
+    stores = map(Access, views.walk(tuning.module.op, ops.STORE.name))
+    chosen = [found for store in stores if (found := _tally(store, tuning))]
+    for each in chosen:
+        each.write()
+    if chosen:
+        remove_dead_code(tuning.module.op)
+        tuning.rewritten(by="split_tallies")
+
+
+@dataclass(frozen=True)
+class _Tally:
+    """All that the loops `band` do is `update`."""
+
+    band: list[Loop]
+    update: Update
+
+    def write(self) -> None:
+        root, loop, table = self.band[0].op, self.band[-1], self.update.store.buffer
+        before, word = Builder.before(root), number(False, native_bits(table.element.bits))
+        size = math.prod(table.shape) + _GAP
+        tallies = before.alloc(f"{table.name}.tallies", BufferType((_TABLES, size), word))
+        with before.looping("table", 0, _TABLES) as t, before.looping("element", 0, size) as n:
+            before.store(before.constant(0, word), tallies, [t, n], _PROVED)
+        self._merge(Builder.after(root), tallies)
+        builder = Builder.before(loop.op)
+        in_groups(builder, loop, _TABLES, partial(self._count, builder, tallies))
+        erase(loop.op)
+
+    def _count(self, builder: Builder, tallies: Value, first: Affine, count: int) -> None:
+        for turn in range(count):
+            counter = _Counter(builder, self.update, tallies, turn)
+            counter.indices[self.band[-1].counter] = first + turn
+            counter.copy_all(views.operations(self.band[-1].body))
+
+    def _merge(self, builder: Builder, tallies: Value) -> None:
+        table, indices, flat = self.update.store.buffer, [], Affine()
+        with ExitStack() as opened:
+            turn = opened.enter_context(builder.looping("table", 0, _TABLES))
+            for extent in table.shape:
+                indices.append(opened.enter_context(builder.looping("element", 0, extent)))
+                flat = flat * extent + indices[-1]
+            add(builder, builder.load(tallies, [turn, flat], _PROVED), table.value, indices)
+
+
+class _Counter(Copier):
+    """Copies one iteration, with its update sent to one of the tallies."""
+
+    def __init__(self, builder: Builder, update: Update, tallies: Value, turn: int) -> None:
+        super().__init__(builder)
+        self._update, self._tallies, self._turn = update, tallies, turn
+
+    def copy(self, op: Operation) -> None:
+        if op == self._update.store.op:
+            place = [Affine(self._turn), self.affine(flat_index(self._update.store))]
+            add(self.builder, self.value(self._update.term), self._tallies, place)
+        elif op not in self._update.steps:
+            super().copy(op)
+
+
+def _tally(store: Access, tuning: Tuning) -> _Tally | None:
+    table, size = store.buffer, math.prod(store.buffer.shape)
+    if table.element.bits > 64 or size * native_bits(table.element.bits) > 8 * _MAX_BYTES:
+        return None
+    keys = [key for key in map(views.definition, variables_of(store.indices)) if key is not None]
+    loop = next((Loop(op) for op in views.ancestors(store.op) if op.name in views.FOR_OPS), None)
+    if not keys or loop is None or not is_counted(loop) or (loop.trip_count or 0) < _TABLES:
+        return None
+    band, within = [*band_around(loop), loop], views.walk(loop.op)
+    if math.prod(tuning.ranges.trips(each).low for each in band) < _MIN_ROUNDS * size:
+        return None
+    if len(within) > _MAX_OPS or not any(key in within for key in keys):
+        return None
+    if table.kind is BufferKind.PARAMETER and has_dynamic_shapes(tuning.module):
+        return None  # its memory may end before its last element
+    update = update_by(store, loop)
+    return _Tally(band, update) if update and is_silent(loop.op, tuning) else None

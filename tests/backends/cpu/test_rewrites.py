@@ -1,0 +1,186 @@
+"""Each rewrite of loops takes place where it may, and the results are those of exact integers."""
+
+import numpy as np
+import pytest
+
+import hcl
+from hcl.backends.cpu import compile_module
+from hcl.backends.cpu.jit import Processor
+from hcl.backends.cpu.tuning.base import Tuning
+
+
+@pytest.fixture
+def run(eager, monkeypatch):
+    """Give a kernel's result on this CPU and on lesser ones, and keep the steps that acted."""
+    rewritten = Tuning.rewritten
+
+    def watch(tuning, by):
+        run.steps.add(by)
+        rewritten(tuning, by)
+
+    def run(kernel, *inputs):
+        ports = [hcl.placeholder(x.shape, dtype=str(x.dtype)) for x in inputs]
+        module = hcl.lower(hcl.create_schedule(ports, kernel), integer=True)
+        first, *others = (
+            compile_module(module, tune=True, processor=each)(*inputs).asnumpy()
+            for each in (Processor.host(), Processor("generic", "+sse2" * Processor.host().is_x86))
+        )
+        assert all((first == other).all() for other in others)
+        return first
+
+    run.steps = set()
+    monkeypatch.setattr(Tuning, "rewritten", watch)
+    return run
+
+
+def noise(dtype, *shape):
+    """Half of the values are the ends of the type."""
+    rng, ends = np.random.default_rng(len(shape)), np.iinfo(dtype)
+    values = rng.integers(ends.min, ends.max, shape, dtype, endpoint=True)
+    return np.where(
+        rng.random(shape) < 0.5, values, rng.choice(np.array([ends.min, ends.max], dtype), shape)
+    )
+
+
+def wrapped(values, bits):
+    return (values + (1 << bits - 1)) % (1 << bits) - (1 << bits - 1)
+
+
+@pytest.mark.parametrize(
+    ("left", "right", "bits", "pairs"),
+    [
+        ("int16", "int16", 32, True),
+        ("int8", "int8", 32, True),
+        ("uint8", "int8", 19, True),
+        ("int16", "uint8", 24, True),
+        ("uint16", "int8", 32, False),
+        ("int16", "int16", 33, False),
+    ],
+)
+def test_narrow_products_are_summed_in_pairs(run, left, right, bits, pairs):
+    def kernel(a, b):
+        k, dtype = hcl.reduce_axis(0, 7), hcl.Int(bits)
+        term = lambda i, j: hcl.sum(a[i, k] * b[k, j], k, dtype=dtype)  # noqa: E731
+        return hcl.compute((5, 45), term, dtype=dtype)
+
+    a, b = noise(left, 5, 7), noise(right, 7, 45)
+    assert (run(kernel, a, b) == wrapped(a.astype(np.int64) @ b, bits)).all()
+    assert ("pair_products" in run.steps) == (pairs and Processor.host().is_x86)
+
+
+def test_products_whose_factors_wrap_are_added_exactly(run):
+    def kernel(a, b):
+        def element(i):
+            low, bit = hcl.cast(hcl.UInt(8), a[i] + 1), b[i] & 1
+            return low * bit + a[i] * b[i]
+
+        return hcl.compute(a.shape, element, dtype="int32")
+
+    a, b = noise("int16", 70), noise("int16", 70)[::-1].copy()
+    wide = a.astype(np.int64)
+    assert (run(kernel, a, b) == (wide + 1) % 256 * (b & 1) + wide * b).all()
+
+
+def test_a_clamped_index_is_plain_away_from_the_borders(run):
+    def kernel(x):
+        r = hcl.reduce_axis(-2, 4)
+        clamp = lambda i: hcl.select(i < 0, 0, hcl.select(i > 99, 99, i))  # noqa: E731
+        return hcl.compute((100,), lambda i: hcl.sum(x[clamp(i + r)] * r, r, dtype="int32"))
+
+    x = noise("int8", 100)
+    expected = np.correlate(np.pad(x.astype(int), (2, 3), "edge"), np.arange(-2, 4))
+    assert (run(kernel, x) == expected).all()
+    assert "peel_borders" in run.steps
+    assert "defer_faults" not in run.steps
+
+
+def test_both_sides_of_a_border_keep_their_branches(run):
+    def kernel(x):
+        y = hcl.compute(x.shape, lambda i: 7, dtype="int32")
+        with hcl.for_(0, 90) as i:
+            with hcl.if_(hcl.or_(2 * i < 5, i >= 86, x[i] < 0)):
+                y[i] = i
+            with hcl.elif_(hcl.and_(i > 4, 3 * i <= 250)):
+                y[i] = x[i - 5]
+        return y
+
+    x, i = noise("int8", 90), np.arange(90)
+    cases = [(2 * i < 5) | (i >= 86) | (x < 0), (i > 4) & (3 * i <= 250)]
+    assert (run(kernel, x) == np.select(cases, [i, np.roll(x, 5)], 7)).all()
+    assert "peel_borders" in run.steps
+
+
+@pytest.mark.parametrize("skew", [0, 1])
+def test_a_sum_moves_inside_its_outputs_and_keeps_its_order(run, skew):
+    def kernel(a, b):
+        out = hcl.compute((5, 40), lambda i, j: 0, dtype=hcl.Fixed(12, 0, overflow="sat"))
+        with hcl.for_(0, 6) as k, hcl.for_(0, 5) as i, hcl.for_(0, 33) as j:
+            out[i, j + skew * k] += a[i, k] * b[k, j]
+        return out
+
+    a, b, expected = noise("int8", 5, 6), noise("int8", 6, 33), np.zeros((5, 40), int)
+    for k in range(6):
+        part = expected[:, skew * k :][:, :33]
+        part[:] = np.clip(part + np.outer(a[:, k].astype(int), b[k]), -2048, 2047)
+    assert (run(kernel, a, b) == expected).all()
+    assert ("sink_sums" in run.steps) == (not skew)
+
+
+@pytest.mark.parametrize("overflow", ["wrap", "sat"])
+def test_counts_that_wrap_are_kept_in_several_tables(run, overflow):
+    def kernel(keys, weights):
+        bins = hcl.compute((3, 16), lambda c, n: n - c, dtype=hcl.Fixed(10, 0, overflow=overflow))
+        with hcl.for_(0, 3) as c, hcl.for_(0, 203) as i:
+            bins[c, keys[c, i] >> 4] += weights[i]
+        return bins
+
+    keys, weights = noise("uint8", 3, 203), noise("int8", 203)
+    expected = np.arange(16) - np.arange(3)[:, None]
+    for c, i in np.ndindex(keys.shape):
+        total = expected[c, keys[c, i] >> 4] + weights[i]
+        kept = wrapped(total, 10) if overflow == "wrap" else np.clip(total, -512, 511)
+        expected[c, keys[c, i] >> 4] = kept
+    assert (run(kernel, keys, weights) == expected).all()
+    assert ("split_tallies" in run.steps) == (overflow == "wrap")
+
+
+def test_a_shift_register_slides_if_its_newest_element_is_the_first(run):
+    def kernel(x):
+        y, taps = (hcl.compute(shape, lambda i: i, dtype="int32") for shape in (x.shape, (4,)))
+        with hcl.for_(0, 75) as n:
+            with hcl.for_(3, 0, -1) as k:
+                taps[k] = taps[k - 1]
+            taps[0] = x[n]
+            y[n] = taps[0] + 3 * taps[1] - 7 * taps[3]
+        y[0] += taps[2]
+        return y
+
+    x = noise("int8", 75)
+    expected = np.convolve(np.r_[2, 1, 0, x], [1, 3, 0, -7], "valid")
+    expected[0] += x[-3]
+    assert (run(kernel, x) == expected).all()
+    assert "slide_windows" in run.steps
+
+
+@pytest.mark.parametrize(
+    ("gain", "back", "is_bounded"), [(0, 1, True), (4000, 1, False), (1500, 0, False)]
+)
+def test_a_table_is_bounded_by_its_longest_chain_of_updates(run, gain, back, is_bounded):
+    def kernel(x):
+        def best(p):
+            table = hcl.compute((6, 6), lambda i, j: 0, dtype="int16")
+            with hcl.for_(0, 30), hcl.for_(1, 6) as i, hcl.for_(1, 6) as j:
+                above, left = table[i - back, j], table[i, j - 1]
+                total = hcl.select(above > left, above, left) + x[p, i, j] + gain
+                table[i, j] = hcl.select(total > 0, total, 0)
+            return table[5, 5]
+
+        return hcl.compute((37,), best, dtype="int16")
+
+    x, table = noise("uint8", 37, 6, 6), np.zeros((37, 6, 6), int)
+    for _, i, j in np.ndindex(30, 6, 6):
+        if i and j:
+            total = np.maximum(table[:, i - back, j], table[:, i, j - 1]) + x[:, i, j] + gain
+            table[:, i, j] = wrapped(np.maximum(total, 0), 16)
+    assert (run(kernel, x) == table[:, 5, 5]).all()
+    assert ("bound_recurrences" in run.steps) == is_bounded
