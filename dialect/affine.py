@@ -42,7 +42,9 @@ class Affine:
 
     @staticmethod
     def variable(variable: Variable) -> Affine:
-        return Affine(0, {variable: 1})
+        made = Affine()
+        made.terms = {variable: 1}
+        return made
 
     @staticmethod
     def of(value: Affine | int) -> Affine:
@@ -69,13 +71,25 @@ class Affine:
         return list(found)
 
     def __add__(self, other: Affine | int) -> Affine:
-        other = Affine.of(other)
-        terms = dict(self.terms)
-        for term, coefficient in other.terms.items():
-            terms[term] = terms.get(term, 0) + coefficient
-        return Affine(self.constant + other.constant, terms)._without_split_pairs()
+        return self.plus([(Affine.of(other), 1)])
 
     __radd__ = __add__
+
+    def plus(self, parts: Iterable[tuple[Affine, int]]) -> Affine:
+        """This and each part times its factor. Builds spend much time here, so it copies once."""
+        total = Affine(self.constant)
+        total.terms = terms = dict(self.terms)
+        for part, factor in parts:
+            total.constant += part.constant * factor
+            for term, coefficient in part.terms.items():
+                if joint := terms.get(term, 0) + coefficient * factor:
+                    terms[term] = joint
+                else:
+                    terms.pop(term, None)
+            if Mod in map(type, terms):
+                total = total._without_split_pairs()
+                total.terms = terms = dict(total.terms)
+        return total
 
     def __mul__(self, factor: int) -> Affine:
         return Affine(self.constant * factor, {t: c * factor for t, c in self.terms.items()})
@@ -86,7 +100,7 @@ class Affine:
         return self * -1
 
     def __sub__(self, other: Affine | int) -> Affine:
-        return self + -other
+        return self.plus([(Affine.of(other), -1)])
 
     def __rsub__(self, other: int) -> Affine:
         return -self + other
@@ -128,16 +142,16 @@ class Affine:
 
     def map(self, replace: Callable[[Variable], Affine | int]) -> Affine:
         """This expression with `replace(v)` in place of each variable `v`."""
-        total = Affine(self.constant)
+        parts = []
         for term, coefficient in self.terms.items():
-            if isinstance(term, FloorDiv):
+            if type(term) is FloorDiv:
                 part = term.dividend.map(replace) // term.divisor
-            elif isinstance(term, Mod):
+            elif type(term) is Mod:
                 part = term.dividend.map(replace) % term.divisor
             else:
                 part = Affine.of(replace(term))
-            total += part * coefficient
-        return total
+            parts.append((part, coefficient))
+        return Affine(self.constant).plus(parts)
 
     def substitute(self, values: Mapping[Variable, Affine | int]) -> Affine:
         """This expression with the listed variables replaced, all at once."""
@@ -145,7 +159,7 @@ class Affine:
 
     def span(self, span_of: Callable[[Variable], Interval]) -> Interval:
         """An interval that holds every value, given one for each variable."""
-        total = Interval.point(self.constant)
+        low = high = self.constant
         for term, coefficient in self.terms.items():
             if isinstance(term, FloorDiv):
                 part = term.dividend.span(span_of) // Interval.point(term.divisor)
@@ -153,8 +167,9 @@ class Affine:
                 part = Interval(0, term.divisor - 1)
             else:
                 part = span_of(term)
-            total += part * Interval.point(coefficient)
-        return total
+            least, most = (part.low, part.high) if coefficient > 0 else (part.high, part.low)
+            low, high = low + least * coefficient, high + most * coefficient
+        return Interval(low, high)
 
     def format(self, name: Callable[[Variable], str], div: str = "//", mod: str = "%") -> str:
         """Text such as `4 * i + j - 1`, given spellings of floored division and remainder."""

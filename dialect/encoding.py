@@ -117,7 +117,7 @@ def encode_map(
 def decode_map(source: ir.Attribute, operands: Sequence[Affine]) -> tuple[Affine, ...]:
     """The results of an affine map, applied to `operands`."""
     results = _decode_once(source, _decode_results)
-    return tuple(result.map(operands.__getitem__) for result in results)
+    return tuple(result.map(operands.__getitem__) for result in results) if operands else results
 
 
 def _decode_results(source: ir.Attribute) -> tuple[Affine, ...]:

@@ -65,11 +65,12 @@ def blocks(op: Operation) -> list[ir.Block]:
 def walk(root: Operation, *names: str) -> list[Operation]:
     """`root` and all the ops within it in program order, or only those of the given names."""
     found: list[Operation] = []
+    advance = ir.WalkResult.ADVANCE
 
     def visit(op: Operation) -> ir.WalkResult:
         if not names or op.name in names:
             found.append(op)
-        return ir.WalkResult.ADVANCE
+        return advance
 
     root.walk(visit, ir.WalkOrder.PRE_ORDER)
     return found
@@ -256,16 +257,17 @@ class Loop:
         return max(0, min(length.constant for length in lengths))
 
     def _bound(self, side: int) -> tuple[Affine, ...]:
-        operands = list(self.op.operands)
+        operands = list(self.op.operands) if len(self.op.operands) else []
         if self.op.name == "scf.for":
             source = definition(operands[side])
             if source is not None and source.name == ops.INDEX.name:
                 return indices_of(source)
             return (Affine.variable(operands[side]),)
-        split = ir.DenseI32ArrayAttr(self.op.attributes["operandSegmentSizes"])[0]
-        chosen = operands[split:] if side else operands[:split]
+        if operands:
+            split = ir.DenseI32ArrayAttr(self.op.attributes["operandSegmentSizes"])[0]
+            operands = operands[split:] if side else operands[:split]
         bound = self.op.attributes["upperBoundMap" if side else "lowerBoundMap"]
-        return decode_map(bound, [affine_of(operand) for operand in chosen])
+        return decode_map(bound, [affine_of(operand) for operand in operands])
 
 
 class BufferKind(StrEnum):
