@@ -3,6 +3,7 @@
 import gc
 import os
 import time
+from functools import partial, reduce
 
 import numpy as np
 
@@ -59,10 +60,31 @@ def _filters(stages, n):
     return hcl.create_schedule([hcl.placeholder((n,), dtype=_SAMPLE)], kernel)
 
 
+def _convolutions(stages):
+    """A chain of 3x3 convolutions. No two have the same shapes, so none shares another's code."""
+    rng = np.random.default_rng(0)
+
+    def layer(X, filters):
+        channels, height, width = X.shape
+        W = hcl.const_tensor(rng.uniform(-1, 1, (filters, channels, 3, 3)), dtype=_SAMPLE)
+        c, r, s = (hcl.reduce_axis(0, n) for n in (channels, 3, 3))
+        return hcl.compute(
+            (filters, height - 2, width - 2),
+            lambda f, y, x: hcl.sum(X[c, y + r, x + s] * W[f, c, r, s], [c, r, s], dtype=_SAMPLE),
+            dtype=_SAMPLE,
+        )
+
+    image = hcl.placeholder((4, 2 * stages + 16, 2 * stages + 16), dtype=_SAMPLE)
+    return hcl.create_schedule([image], lambda X: reduce(layer, rng.integers(3, 9, stages), X))
+
+
 def stages(_rounds):
-    times = {n: _best(lambda: hcl.build(_filters(n, 4096)), 1) for n in (50, 100, 200)}
-    listed = ", ".join(f"{n} in {seconds:.1f} s" for n, seconds in times.items())
-    return f"Tracing and building a chain of filter stages: {listed}"
+    lines = []
+    for kind, design in {"filter": partial(_filters, n=4096), "convolution": _convolutions}.items():
+        times = {n: _best(lambda: hcl.build(design(n)), 1) for n in (50, 100, 200)}
+        listed = ", ".join(f"{n} in {seconds:.1f} s" for n, seconds in times.items())
+        lines.append(f"Tracing and building a chain of {kind} stages: {listed}")
+    return "\n".join(lines)
 
 
 def _time_and_memory(size, rounds):
