@@ -6,6 +6,7 @@ import struct
 from collections.abc import Hashable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
+from functools import lru_cache
 from typing import Literal
 
 from hcl.dialect.modes import wrap
@@ -88,6 +89,11 @@ def constant(value: int | float, form: Form) -> Held:
 
 
 def vector(values: Sequence[int], form: Form) -> Held:
+    return _vector(tuple(values), form)
+
+
+@lru_cache(256)  # the same few orders of lanes are spelt again and again
+def _vector(values: tuple[int, ...], form: Form) -> Held:
     listed = ", ".join(str(constant(value, form)) for value in values)
     return Held(f"<{listed}>", form.across(len(values)))
 
@@ -185,7 +191,10 @@ class Code:
         """A loop whose counter this yields. If it is `rolled`, LLVM does not unroll it."""
         head, latch, after = self.label(), self.label(), self.label()
         counter, following, before = self.fresh(I64), self.fresh(I64), self.block
-        self.branch(self.compare(Predicate.LT, start, end), head, after)
+        if start.is_constant and end.is_constant and int(start.text) < int(end.text):
+            self.jump(head, head)
+        else:
+            self.branch(self.compare(Predicate.LT, start, end), head, after)
         self.do(f"{counter.text} = phi i64 [{start.text}, %{before}], [{following.text}, %{latch}]")
         yield counter
         self.jump(latch, latch)
@@ -219,6 +228,8 @@ class Code:
 
     def shuffle(self, value: Held, lanes: Sequence[int], after: Held | None = None) -> Held:
         """The given lanes of `value`, which `after` continues."""
+        if list(lanes) == list(range(value.form.lanes)):
+            return value
         second, form = after or Held("poison", value.form), value.form.across(len(lanes))
         return self.let(form, f"shufflevector {value}, {second}, {vector(lanes, I32)}")
 
@@ -305,6 +316,8 @@ class Code:
     def offset(self, base: Held, count: Held | int, size: int = 1) -> Held:
         """The address `count` items of `size` bytes after `base`."""
         count = constant(count, I64) if isinstance(count, int) else count
+        if count.text == "0":
+            return base
         form = POINTER.across(count.form.lanes)
         return self.let(form, f"getelementptr [{size} x i8], {base}, {count}")
 

@@ -15,29 +15,28 @@ from hcl.backends.cpu.codegen.context import Slot, slot
 from hcl.backends.cpu.codegen.layout import REGISTER_BYTES, STACK_BUFFER_BYTES, STACK_BYTES
 from hcl.backends.cpu.codegen.plan import KNOWN_AS, UNIFORM, needs_check
 from hcl.backends.cpu.codegen.scope import Scope
-from hcl.dialect import views
+from hcl.dialect import ops, views
 from hcl.dialect.affine import Affine, Variable
 from hcl.dialect.ops import Predicate
 from hcl.dialect.views import Access, Buffer, BufferKind, Operation
 from hcl.passes.analysis.faults import OutOfBounds
 
-_LITERAL_BYTES = 4096  # LLVM sees the elements of a constant this small, and can fold them
+_LITERAL_BYTES = 4096  # the most of a constant whose elements LLVM sees
+_UNROLLED_ELEMENTS = 64  # loops over so few may be unrolled
 
 MAX_SHUFFLED_STRIDE = 4
 """Up to this, a strided load is a longer plain one and a shuffle."""
 
 
 def flat_index(access: Access) -> Affine:
-    flat = Affine()
-    for index, extent in zip(access.indices, access.buffer.shape, strict=True):
-        flat = flat * extent + index
-    return flat
+    shape = access.buffer.shape
+    return Affine().plus((i, math.prod(shape[n + 1 :])) for n, i in enumerate(access.indices))
 
 
 def stride(flat: Affine, counter: Variable, varies: Callable[[Variable], bool]) -> int | None:
     """By how much `flat` grows from one lane to the next, if that is a constant."""
     step = flat.terms.get(counter, 0)
-    rest = flat - Affine.variable(counter) * step
+    rest = flat.plus([(Affine.variable(counter), -step)])
     return None if any(map(varies, rest.variables())) else step
 
 
@@ -50,7 +49,7 @@ def declare(scope: Scope, op: Operation) -> None:
         size *= scope.lanes.count
     if buffer.kind is BufferKind.STATE:
         address = _within(scope, Slot.STATE, layout.state.place(buffer))
-    elif buffer.kind is BufferKind.CONSTANT and size <= _LITERAL_BYTES:
+    elif buffer.kind is BufferKind.CONSTANT and _may_fold(buffer, size):
         address = _literal(scope, buffer)
     elif buffer.kind is BufferKind.CONSTANT:
         address = _within(scope, Slot.CONSTANTS, layout.constants.place(buffer))
@@ -64,6 +63,15 @@ def declare(scope: Scope, op: Operation) -> None:
     else:
         address = _within(scope, Slot.ARENA, layout.arena.reserve(size))
     scope.values[buffer.value] = address
+
+
+def _may_fold(table: Buffer, size: int) -> bool:
+    """Whether LLVM gains by seeing a constant. If not, stages that differ only in it share code."""
+    if size > _LITERAL_BYTES:
+        return False
+    loads = (Access(op) for op in views.users(table.value) if op.name == ops.LOAD.name)
+    is_picked = any(index.is_constant for load in loads for index in load.indices)
+    return is_picked or math.prod(table.shape) <= _UNROLLED_ELEMENTS
 
 
 def _within(scope: Scope, region: Slot, offset: int) -> Held:

@@ -112,6 +112,8 @@ def _add(step: _Step) -> Held:
 
 
 def _multiply(step: _Step) -> Held:
+    if products.is_unread(step.scope, step.op):
+        return Held("poison", step.form.across(step.scope.width))
     narrow = products.narrow_product(step.scope, step.op)
     return narrow or wide.multiply(step.code, *step.operands_as(step.form))
 

@@ -86,7 +86,7 @@ def shifted_product(scope: Scope, product: Operation, amount: int) -> Held | Non
     """The 16 bits from `amount` on of a product of two 16-bit values, without wider lanes."""
     code = scope.code
     few, many = sorted(map(scope.get, product.operands), key=lambda held: held.form.lanes)
-    if many.form.lanes * I16.bits < 128:
+    if not _fills_a_register(scope, product):
         return None
     # Unrolled rows share the vector, and so the work of taking it apart.
     # So do the iterations of a loop in which it stays the same.
@@ -102,6 +102,22 @@ def shifted_product(scope: Scope, product: Operation, amount: int) -> Held | Non
         return upper_half
     high = code.binary("sub", code.shift_right(parted, amount), code.shift_right(low, I16.bits - 1))
     return code.binary("add", code.binary("mul", whole, high), upper_half)
+
+
+def is_unread(scope: Scope, product: Operation) -> bool:
+    """Whether all that use `product` are `shifted_product`s, which read only its factors."""
+    users = views.users(product.result)
+    are_halved = all(
+        op.name == ops.SHR.name
+        and op.result in scope.plan.halved
+        and op.operands[1] != product.result
+        for op in users
+    )
+    return are_halved and _fills_a_register(scope, product)
+
+
+def _fills_a_register(scope: Scope, product: Operation) -> bool:
+    return max(scope.get(each).form.lanes for each in product.operands) * I16.bits >= 128
 
 
 def _is_invariant(value: Value) -> bool:

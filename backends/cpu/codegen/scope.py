@@ -168,7 +168,10 @@ class Scope:
     def _divided(self, term: FloorDiv | Mod) -> Held:
         code = self.code
         dividend = self.exact(term.dividend, self.index_bits(term.dividend, Affine(term.divisor)))
-        if self.plan.ranges.span(term.dividend).low >= 0:
+        span = self.plan.ranges.span(term.dividend)
+        if isinstance(term, FloorDiv) and span.low >= 0 and span.high < 2 * term.divisor:
+            return code.resize(code.compare(Predicate.GE, dividend, term.divisor), dividend.form)
+        if span.low >= 0:
             return code.binary("urem" if isinstance(term, Mod) else "udiv", dividend, term.divisor)
         sign = code.shift_right(dividend, dividend.form.bits - 1)  # `~(~x // d)` floors
         quotient = code.binary("udiv", code.binary("xor", dividend, sign), term.divisor)

@@ -114,9 +114,22 @@ def _jam(builder: Builder, source: ir.Block, rows: list[Copier]) -> None:
         elif op.name == views.IF_OP and _is_common(op, rows):
             with builder.when(rows[0].value(op.operands[0])):
                 _jam(builder, views.blocks(op)[0], rows)
+        elif _is_alike(op, rows):
+            rows[0].copy(op)
+            for row in rows[1:]:
+                row.bind(op.result, rows[0].value(op.result))
         else:
             for row in rows:
                 row.copy(op)
+
+
+def _is_alike(op: Operation, rows: list[Copier]) -> bool:
+    """Whether `op` gives all rows the same. None writes what another loads, for they are free."""
+    if op.name != ops.LOAD.name:
+        return bool(op.name == ops.CONSTANT.name)
+    buffer, indices = op.operands[0], Access(op).indices
+    first, *others = ((row.value(buffer), list(map(row.affine, indices))) for row in rows)
+    return all(other == first for other in others)
 
 
 def _is_common(branch: Operation, rows: list[Copier]) -> bool:

@@ -53,5 +53,6 @@ def _reordered(innermost: Loop, tuning: Tuning) -> tuple[list[Loop], list[Loop]]
     loaded = (variables_of(each.indices) for each in accesses if each not in own)
     if any(all(loop.counter in variables for loop in outputs) for variables in loaded):
         return None
-    is_plain = not views.walk(innermost.op, views.CALL_OP, views.WHILE_OP)
+    is_certain = own[-1].op.block == innermost.body  # or else it would stay in memory
+    is_plain = is_certain and not views.walk(innermost.op, views.CALL_OP, views.WHILE_OP)
     return (band, order) if is_plain and is_silent(innermost.op, tuning) else None

@@ -32,6 +32,7 @@ class LaneView:
         self.plan = plan
         self.ops = views.walk(loop.op)[1:]
         self._strides: dict[Access, int | None] = {}
+        self._varies: dict[Operation, bool] = {}
 
     @cached_property
     def varying(self) -> set[Value]:
@@ -116,6 +117,11 @@ class LaneView:
         return not (calls and isinstance(views.type_of(op.result), Float))
 
     def varies(self, op: Operation) -> bool:
+        if op not in self._varies:
+            self._varies[op] = self._differs(op)
+        return self._varies[op]
+
+    def _differs(self, op: Operation) -> bool:
         if op.name == ops.STORE.name:
             return op.operands[1] in self.varying or not self.defines(op.operands[1])
         return not self.varying.isdisjoint(op.results)

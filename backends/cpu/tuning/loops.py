@@ -147,3 +147,12 @@ def in_groups(
             write(counter, 1)
     elif trips % size:
         write(rest, trips % size)
+
+
+def in_whole_groups(
+    builder: Builder, loop: Loop, size: int, write: Callable[[Affine, int], None]
+) -> None:
+    """As `in_groups`, but the last group repeats iterations of the one before, to be as large."""
+    (start,), (last, rest) = loop.lower, divmod(loop.trip_count or 0, size)
+    with builder.looping(loop.name, 0, last + 1, views.hcl_attributes(loop.op)) as group:
+        write(start + group * size - group // last * (size - rest), size)

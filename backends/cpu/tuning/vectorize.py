@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Iterator
+from collections import Counter
+from collections.abc import Iterator
 from contextlib import ExitStack
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 from itertools import chain
 
@@ -19,6 +20,7 @@ from hcl.backends.cpu.tuning.loops import (
     can_cut,
     copy_loops,
     in_groups,
+    in_whole_groups,
     is_free,
     loops_within,
 )
@@ -32,6 +34,7 @@ from hcl.dialect.views import Access, Loop, Operation
 _COSTLESS = (ops.CONSTANT.name, ops.INDEX.name, ops.CAST.name, *views.BUFFER_OPS)
 _CACHED_BYTES = 2200 << 10  # of the locals of all lanes; past this, misses outweigh latency
 _ASSUMED_TRIPS = 256  # of a loop whose bounds depend on data
+_MANY_GROUPS = 6  # beside which one more costs little
 _SHUFFLES = 3  # for each register of a transposed tile
 _UNALIGNED = 1.1  # how much more a load from a tensor costs than one from a copy
 
@@ -62,12 +65,14 @@ class _Vector:
     """`loop` in groups of `lanes`, which work on copies of `slices`.
 
     The loops `sunk` move from around it to within it, so that their iterations share the copies.
+    If it `overlaps`, the last group steps back to be a whole one, and needs no code of its own.
     """
 
     loop: Loop
     lanes: int
     slices: list[Slice]
     sunk: list[Loop]
+    overlaps: bool
 
     def write(self) -> None:
         band = band_around(self.loop)
@@ -76,7 +81,8 @@ class _Vector:
         outer = Copier(Builder.before(root))
         with ExitStack() as loops:
             copy_loops(outer, [each for each in band if each not in self.sunk], loops)
-            in_groups(outer.builder, self.loop, self.lanes, partial(self._write_group, outer))
+            cut = in_whole_groups if self.overlaps else in_groups
+            cut(outer.builder, self.loop, self.lanes, partial(self._write_group, outer))
         erase(root)
 
     def _write_group(self, outer: Copier, first: Affine, count: int) -> None:
@@ -97,12 +103,14 @@ class _Vector:
 class _Choice:
     cost: float
     vectors: list[_Vector] = field(default_factory=list)
+    is_ideal: bool = False  # its lanes are full and consecutive, so no loop around it does better
 
 
 @dataclass(frozen=True)
 class _Chooser:
     tuning: Tuning
     offers: dict[Loop, _Choice | None] = field(default_factory=dict)
+    counts: dict[Loop, Counter[Operation | None]] = field(default_factory=dict)
 
     def choose(self, nest: Loop) -> list[_Vector]:
         """Take every loop to be free at first, for it is slow to ask."""
@@ -116,28 +124,39 @@ class _Chooser:
     def _best(self, loop: Loop) -> _Choice:
         """The cheaper of making `loop` the vector, and the best for the loops within it."""
         inner = {each.op: self._best(each) for each in loops_within(loop.op)}
-        cost = self._trips(loop) * _sum(loop.op, lambda op: 1, lambda each: inner[each.op].cost)
+        saved = (self._scalar_cost(Loop(op)) - choice.cost for op, choice in inner.items())
+        cost = self._scalar_cost(loop) - self._trips(loop) * sum(saved)
         plain = _Choice(cost, [each for choice in inner.values() for each in choice.vectors])
+        only, *others = [*inner.values()] or [plain]
+        if only.is_ideal and not others and cost <= self._trips(loop) * (only.cost + 1.5):
+            return replace(plain, is_ideal=True)
         if loop not in self.offers:
             self.offers[loop] = self._offer(loop, cost, bool(inner))
         return min(plain, self.offers[loop] or plain, key=lambda choice: choice.cost)
 
+    def _scalar_cost(self, loop: Loop) -> int:
+        return self._trips(loop) * sum(self._counts(loop).values())
+
     def _offer(self, loop: Loop, plain: float, has_loops: bool) -> _Choice | None:
         view, trips = LaneView(loop, self.tuning.plan), self._trips(loop)
-        if trips < 2 or not can_cut(loop) or not view.is_possible():
+        stores = (each for each in chain(*view.shared.values()) if each.is_store)
+        is_sum = any(view.stride(each) == 0 for each in stores)  # all lanes would write one element
+        if trips < 2 or (is_sum and has_loops) or not can_cut(loop) or not view.is_possible():
             return None
         per_register = self.tuning.processor.vector_bits // view.widest
         if not has_loops and self._is_plain_sum(view) and trips >= 2 * per_register:
             # LLVM vectorises along it, and then sums the lanes.
             return _Choice(plain / per_register + 4 * math.log2(per_register))
-        if any(each.is_store and view.stride(each) == 0 for each in chain(*view.shared.values())):
-            return None  # all lanes would write one element
+        if is_sum:
+            return None
         return min(self._vectors(view, per_register, has_loops), key=lambda choice: choice.cost)
 
     def _vectors(self, view: LaneView, per_register: int, has_loops: bool) -> Iterator[_Choice]:
         loop, trips, slices = view.loop, self._trips(view.loop), slices_of(view)
         sunk = self._sinkable(view) if slices and has_loops else []
         reuses = math.prod(map(self._trips, sunk))
+        steps = {view.stride(each) for each in chain(*view.shared.values())}
+        is_dense = has_loops and steps <= {0, 1}
         # Several registers at once hide the latency of a sum, and share the loads of scalars.
         most = self.tuning.processor.vector_registers // 8 if has_loops else 2
         for registers in (n for n in (4, 2, 1) if n <= (most if loop.trip_count else 1)):
@@ -147,12 +166,15 @@ class _Chooser:
             size = view.private_bytes + sum(size_of(each.type) for each in packed)
             if registers > 1 and size * padded(lanes) > _CACHED_BYTES:
                 continue
-            cost = 0.0
-            for count, times in ((lanes, trips // lanes), (trips % lanes, trips % lanes > 0)):
+            cost, (groups, rest) = 0.0, divmod(trips, lanes)
+            is_cheap = groups >= _MANY_GROUPS or padded(rest) == lanes
+            overlaps = rest > 0 and has_loops and is_cheap and _can_repeat(view)
+            for count, times in ((lanes, groups + overlaps), (rest, rest > 0 and not overlaps)):
                 if times:
                     saved = (self._saving(view, one, count, per_register, reuses) for one in packed)
                     cost += times * (self._vector_cost(view, count, per_register) - sum(saved))
-            yield _Choice(cost, [_Vector(loop, lanes, packed, sunk if packed else [])])
+            vector = _Vector(loop, lanes, packed, sunk if packed else [], overlaps)
+            yield _Choice(cost, [vector], is_dense and groups >= _MANY_GROUPS)
 
     def _sinkable(self, view: LaneView) -> list[Loop]:
         """The free loops around the vector in whose iterations its lanes load the same."""
@@ -183,12 +205,26 @@ class _Chooser:
         return gain - copies * math.prod(each.type.shape) * element / reuses
 
     def _vector_cost(self, view: LaneView, lanes: int, per_register: int) -> float:
-        own = partial(view.cost, lanes=lanes, registers=math.ceil(padded(lanes) / per_register))
+        registers = math.ceil(padded(lanes) / per_register)
+        counts = self._counts(view.loop).items()
+        return sum(n * (1 if op is None else view.cost(op, lanes, registers)) for op, n in counts)
 
-        def nested(loop: Loop) -> float:
-            return self._trips(loop) * _sum(loop.op, own, nested)
-
-        return _sum(view.loop.op, own, nested)
+    def _counts(self, loop: Loop) -> dict[Operation | None, int]:
+        """How often each op that has a cost runs in one iteration. None stands for jumps."""
+        if loop not in self.counts:
+            found = self.counts[loop] = Counter[Operation | None]()
+            pending = [loop.op]
+            while pending:
+                found[None] += 1
+                for op in chain(*map(views.operations, views.blocks(pending.pop()))):
+                    if op.name in views.FOR_OPS:
+                        trips = self._trips(Loop(op))
+                        found.update({k: n * trips for k, n in self._counts(Loop(op)).items()})
+                    elif len(op.regions):
+                        pending.append(op)
+                    elif op.name not in _COSTLESS:
+                        found[op] = 1
+        return self.counts[loop]
 
     def _is_plain_sum(self, view: LaneView) -> bool:
         """Whether the loop only adds to accumulators that wrap, and reads consecutive elements."""
@@ -205,17 +241,10 @@ class _Chooser:
         return min(trips.high, max(trips.low, _ASSUMED_TRIPS))
 
 
-def _sum(
-    root: Operation, own: Callable[[Operation], float], nested: Callable[[Loop], float]
-) -> float:
-    """The cost of running the blocks of `root` once."""
-    total = 1.0
-    for block in views.blocks(root):
-        for op in views.operations(block):
-            if op.name in views.FOR_OPS:
-                total += nested(Loop(op))
-            elif len(op.regions):
-                total += _sum(op, own, nested)
-            elif op.name not in _COSTLESS:
-                total += own(op)
-    return total
+def _can_repeat(view: LaneView) -> bool:
+    """Whether an iteration may run twice. Branches would need masks, for the ranges get wider."""
+    return (
+        view.loop.trip_count is not None
+        and all(len({each.is_store for each in group}) == 1 for group in view.shared.values())
+        and not views.walk(view.loop.op, views.IF_OP)
+    )

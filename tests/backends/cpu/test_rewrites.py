@@ -68,6 +68,19 @@ def test_narrow_products_are_summed_in_pairs(run, left, right, bits, pairs):
     assert ("pair_products" in run.steps) == (pairs and Processor.host().is_x86)
 
 
+@pytest.mark.parametrize("updates", [False, True])
+def test_the_last_vector_steps_back_only_if_its_iterations_may_run_twice(run, updates):
+    def kernel(x):
+        y, r = hcl.compute((251,), lambda i: i, dtype="int16"), hcl.reduce_axis(0, 5)
+        with hcl.for_(0, 251) as i:
+            y[i] = hcl.sum(x[i + r], r, dtype="int16") + (y[i] if updates else 0)
+        return y
+
+    x = noise("int8", 255)
+    expected = np.convolve(x, np.ones(5, int), "valid") + np.arange(251) * updates
+    assert (run(kernel, x) == expected).all()
+
+
 def test_products_whose_factors_wrap_are_added_exactly(run):
     def kernel(a, b):
         def element(i):

@@ -224,6 +224,24 @@ def test_a_fault_in_an_inlined_function_names_the_tensor_as_that_function_does()
     assert messages[0] == messages[1]
 
 
+def test_stages_that_differ_only_in_their_weights_are_compiled_once():
+    weights = np.random.default_rng(0).integers(-3, 4, (3, 9, 9))
+
+    def kernel(A):
+        for each in weights:
+            W, k = hcl.const_tensor(each, dtype="int8"), hcl.reduce_axis(0, 9)
+            A = hcl.compute(A.shape, lambda i, j: hcl.sum(W[i, k] * A[k, j], k), dtype="int32")
+        return A
+
+    data = np.arange(9 * 64, dtype=np.int32).reshape(9, 64)
+    schedule = schedule_of(kernel, data)
+    text = tuned_program(hcl.lower(schedule, integer=True), HOST, 1).text
+    assert text.count("define internal i32 @stage.") == 1
+    assert (
+        hcl.build(schedule)(data).asnumpy() == weights[2] @ weights[1] @ weights[0] @ data
+    ).all()
+
+
 @pytest.mark.parametrize("count", [1, 2])
 def test_stages_that_are_alike_are_compiled_once_and_others_apart(count, eager):
     steps = [1, 1, 2, 1, 2]
