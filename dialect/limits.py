@@ -21,6 +21,9 @@ MAX_NESTING = 96
 MAX_OPERATIONS = 500_000
 """The operations of a traced program, Python loops unrolled. This also bounds expression depth."""
 
+MAX_INSTANCES = 4096
+"""The copies that one `instantiate` makes."""
+
 MAX_YAML_BYTES = 64 * 1024
 """The size of the YAML file of a board or a scheme."""
 

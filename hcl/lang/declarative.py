@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import inspect
 from collections.abc import Callable
 from typing import Any
 
@@ -15,6 +14,7 @@ from hcl.dialect.source import user_line
 from hcl.dialect.types import Struct, TypeLike
 from hcl.lang import nodes, session, sizes, stages, values
 from hcl.lang.bodies import trace_body
+from hcl.lang.callables import signature_of
 from hcl.lang.expr import Expr
 from hcl.lang.nodes import Declare, Kind, Node, Symbol, Variable
 from hcl.lang.tensor import Tensor, as_shape, as_tensor
@@ -236,10 +236,7 @@ class _Axes:
 
 def _parameters(function: Callable[..., Any]) -> tuple[list[str], int, bool]:
     """The positional parameters' names, how many are required, and whether there is a `*args`."""
-    try:
-        listed = inspect.signature(function).parameters.values()
-    except ValueError:  # a built-in without a signature
-        return [], 0, True
+    listed = signature_of(function, "`fcompute`").parameters.values()
     positional = [each for each in listed if each.kind <= each.POSITIONAL_OR_KEYWORD]
     required = sum(each.default is each.empty for each in positional)
     variadic = any(each.kind is each.VAR_POSITIONAL for each in listed)

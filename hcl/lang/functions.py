@@ -13,12 +13,14 @@ import numpy as np
 
 from hcl.dialect import rules
 from hcl.dialect.directives import Extern
-from hcl.dialect.errors import APIError, DSLError
+from hcl.dialect.errors import APIError, DSLError, MLIRLimitationError
 from hcl.dialect.extents import Formula
+from hcl.dialect.limits import MAX_INSTANCES
 from hcl.dialect.source import user_line
 from hcl.dialect.types import Index, Type, TypeLike, as_type
 from hcl.lang import nodes, session, stages, values
 from hcl.lang.bodies import trace_body
+from hcl.lang.callables import signature_of
 from hcl.lang.declarative import copy
 from hcl.lang.expr import Expr
 from hcl.lang.handles import FunctionHandle, ParameterHandle
@@ -67,6 +69,8 @@ def instantiate(func: Callable[..., Any], name: str | None = None, count: int = 
     """
     if not isinstance(count, numbers.Integral) or count < 1:
         raise APIError(f"`count` must be an integer, 1 or more, not {count!r}")
+    if count > MAX_INSTANCES:
+        raise MLIRLimitationError(f"a function may have at most {MAX_INSTANCES:,} instances")
     copies = [_wrap(func, _Options(name=name, separate=True)) for _ in range(count)]
     return copies if count > 1 else copies[0]
 
@@ -105,9 +109,7 @@ class _Traced:
 
 
 def _wrap(function: Callable[..., Any], options: _Options) -> Callable[..., Any]:
-    if not callable(function):
-        raise APIError(f"expected a function, not {type(function).__name__}")
-    signature = inspect.signature(function)
+    signature = signature_of(function, "the model" if options.bind else "`func`")
 
     @functools.wraps(function)
     def call(*args: object, **kwargs: object) -> Any:

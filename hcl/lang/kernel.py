@@ -12,6 +12,7 @@ from hcl.dialect.rules import BIT
 from hcl.dialect.source import user_line
 from hcl.dialect.types import Type
 from hcl.lang import nodes, session, values
+from hcl.lang.callables import signature_of
 from hcl.lang.functions import own_results
 from hcl.lang.naming import restore_names, separate_names
 from hcl.lang.nodes import Block, Declare, Kind, Variable
@@ -111,10 +112,9 @@ def _as_inputs(inputs: Tensor | Sequence[Tensor]) -> list[Tensor]:
 
 
 def _call_kernel(func: Callable[..., Any], tensors: list[Tensor]) -> object:
-    if not callable(func):
-        raise APIError(f"the kernel must be a function, not {type(func).__name__}")
+    signature = signature_of(func, "the kernel")
     try:
-        inspect.signature(func).bind(*tensors)
+        signature.bind(*tensors)
     except TypeError as error:
         raise APIError(f"cannot call the kernel with {len(tensors)} inputs: {error}") from None
     return func(*tensors)

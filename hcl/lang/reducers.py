@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import builtins
-import inspect
 import math
 from collections.abc import Callable, Sequence
 from enum import Enum
@@ -15,6 +14,7 @@ from hcl.dialect.source import user_line
 from hcl.dialect.types import FixedPoint, Float, Int, Type, TypeLike, number
 from hcl.lang import nodes, operators, session, stages, values
 from hcl.lang.bodies import trace_body
+from hcl.lang.callables import signature_of
 from hcl.lang.expr import Expr, ReduceAxis
 from hcl.lang.nodes import Declare, For, Kind, LoopKind, Variable
 from hcl.lang.tensor import Tensor
@@ -49,14 +49,11 @@ def reducer(
     to `dtype` (`Int(32)` unless given) at every step. If `init_val` is a tensor, the accumulator
     is a copy of it, which `freduce` changes in place.
     """
-    if not callable(freduce):
-        raise APIError(f"`freduce` must be a function, not {type(freduce).__name__}")
+    signature = signature_of(freduce, "`freduce`")
     try:
-        inspect.signature(freduce).bind("element", "accumulator")
+        signature.bind("element", "accumulator")
     except TypeError:
         raise APIError("`freduce` must take an element and the accumulator") from None
-    except ValueError:
-        pass  # some built-in functions have no signature
 
     def reduce(
         expr: object,

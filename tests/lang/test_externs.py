@@ -161,7 +161,7 @@ def test_bad_declarations_are_refused(sources, tmp_path):
     ]:
         with pytest.raises(APIError, match=complaint):
             hcl.extern("flawed", given, model=same)
-    with pytest.raises(APIError, match="expected a function"):
+    with pytest.raises(APIError, match="the model must be a function"):
         hcl.extern("flawed", sources, model=None)
 
 

@@ -175,3 +175,13 @@ def test_a_python_return_within_a_branch_is_warned_of():
         return [hcl.compute((2,), lambda i, f=f: f(A[i])) for f in (wrong, right)]
 
     assert warned_lines(kernel) == ["with hcl.if_(x > 0):"]
+
+
+def test_a_built_in_without_a_signature_is_traced_like_any_function():
+    with refused(hcl.APIError, "a kernel returns nothing", "hcl.create_schedule"):
+        schedule(str)
+
+
+def test_instances_past_the_limit_are_refused():
+    with refused(hcl.HCLError, "at most 4,096 instances", "hcl.instantiate"):
+        hcl.instantiate(twice, count=2**70)
