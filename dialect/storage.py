@@ -18,15 +18,15 @@ import numpy as np
 from numpy.typing import NDArray
 
 from hcl.dialect.errors import DTypeError, HCLValueError
-from hcl.dialect.modes import Overflow, Rounding, kept_range, requantize
+from hcl.dialect.modes import Overflow, Rounding, kept_range, requantize, wrap
 from hcl.dialect.types import FixedPoint, Float, Type, ir_type, rounding_into
 
 Data: TypeAlias = NDArray[Any]
 
 _NUMBERS = (int, float, numbers.Rational, np.floating, np.bool_, Decimal)
 
-# Elements converted at a time: temporaries stay in the cache, and an outlier slows only its piece.
-_PIECE = 1 << 14
+_PIECE = 1 << 17  # elements converted at a time, so that temporaries stay in the cache
+_SLOW_PIECE = 1 << 10  # the elements around an outlier, which are converted one by one
 
 
 def words(dtype: Type) -> int:
@@ -108,9 +108,12 @@ def _encode_piece(flat: Data, dtype: Type, what: str) -> Data:
         with np.errstate(all="ignore"):
             return flat.astype(numpy_type(dtype), copy=False)
     stored = _encode_natively(flat, dtype) if native and words(dtype) == 1 else None
-    if stored is None:
-        stored = pack([quantize(item, dtype, what) for item in flat.tolist()], dtype)
-    return stored
+    if stored is not None:
+        return stored
+    if len(flat) <= _SLOW_PIECE:
+        return pack([quantize(item, dtype, what) for item in flat.tolist()], dtype)
+    halves = (_encode_piece(half, dtype, what) for half in np.array_split(flat, 2))
+    return np.concatenate([half.astype(numpy_type(dtype)) for half in halves])
 
 
 def quantize(value: Any, dtype: Type, what: str = "the value") -> int:
@@ -158,64 +161,68 @@ def _ratio(value: Any) -> tuple[int, int]:
 
 
 def _encode_natively(flat: Data, dtype: Type) -> Data | None:
-    """Convert with NumPy's own arithmetic, or give None where that would not be exact."""
+    """The raw values, in any of NumPy's integer types; or None if NumPy would not be exact."""
     stored = ir_type(dtype)
-    if flat.dtype.kind == "f":
-        with np.errstate(all="ignore"):
-            scaled = np.multiply(flat, 2.0**stored.fracs, dtype=np.float64)
-        least, most = float(scaled.min()), float(scaled.max())
-        if not (least > -(2.0**62) and most < 2.0**62):
-            return None
-        rounding = rounding_into(dtype, from_float=True)
-        lowest, highest = kept_range(stored.bits, stored.signed, dtype.overflow)
-        if rounding is Rounding.TRN_ZERO and lowest <= least and most <= highest:
-            return scaled.astype(numpy_type(stored))  # the usual case, in one step
-        raw = _round(scaled, rounding)
-    elif (dtype.overflow is Overflow.WRAP and stored.fracs < 64) or (
-        max(-int(flat.min()), int(flat.max())) << stored.fracs < 2**62
-    ):
-        scaled = raw = flat.astype(np.int64) << min(stored.fracs, 63)
-    else:
+    if flat.dtype.kind != "f" and dtype.overflow is Overflow.WRAP:
+        return _wrap(flat, stored, stored.fracs)
+    least, most = (end.item() * 2.0**stored.fracs for end in (flat.min(), flat.max()))
+    if not (least > -(2.0**61) and most < 2.0**61):
         return None
+    word = np.int32 if max(-least, most) < 2.0**29 else np.int64
+    rounding = rounding_into(dtype, from_float=True)
+    lowest, highest = kept_range(stored.bits, stored.signed, dtype.overflow)
+    if flat.dtype.kind == "f":
+        raw = _round(flat, stored.fracs, rounding, word)
+        if lowest <= least and most <= highest:
+            return raw
+    else:
+        raw = np.left_shift(flat.astype(word), min(stored.fracs, 63))
     if dtype.overflow is Overflow.WRAP:
         return _wrap(raw, stored)
-    lowest, highest = kept_range(stored.bits, stored.signed, dtype.overflow)
-    kept = np.clip(raw, max(lowest, -(2**62)), min(highest, 2**62))
+    kept: Data = raw.clip(
+        word(max(lowest, np.iinfo(word).min)), word(min(highest, np.iinfo(word).max))
+    )
     if dtype.overflow is Overflow.SAT_ZERO:
-        kept[kept != raw] = 0
+        kept *= kept == raw
     elif dtype.overflow is Overflow.WRAP_SM:
         low = _wrap(raw, stored)
-        floor = raw if scaled is raw else _round(scaled, Rounding.TRN)
-        sign = (floor >> min(stored.bits, 63)) & 1
-        kept = np.where((kept == raw) | ((low < 0) == sign), low, ~low)
-    return kept.astype(numpy_type(stored))
+        floor = _round(flat, stored.fracs, Rounding.TRN, word) if flat.dtype.kind == "f" else raw
+        sign = (floor >> min(stored.bits, 63) & 1).astype(bool)
+        kept = low ^ -((kept != raw) & ((low < 0) != sign)).view(np.int8)
+    return kept
 
 
-def _wrap(raw: Data, stored: Type) -> Data:
-    narrow = raw.astype(numpy_type(stored))
-    if spare := 8 * narrow.itemsize - stored.bits:
-        narrow <<= spare
+def _wrap(integers: Data, stored: Type, shift: int = 0) -> Data:
+    narrow = integers.astype(numpy_type(stored))
+    spare = 8 * narrow.itemsize - stored.bits
+    if shift + spare:
+        narrow *= narrow.dtype.type(wrap(1 << shift + spare, 8 * narrow.itemsize, stored.signed))
+    if spare:
         narrow >>= spare
     return narrow
 
 
-def _round(scaled: Data, rounding: Rounding) -> Data:
-    if rounding is Rounding.TRN_ZERO:
-        return scaled.astype(np.int64)
-    if rounding is Rounding.TRN:
-        return np.floor(scaled).astype(np.int64)
-    nearest = np.rint(scaled)
-    if rounding is not Rounding.RND_CONV:
-        ties = np.abs(scaled - nearest) == 0.5
-        tied = scaled[ties]
-        up = {
-            Rounding.RND: True,
-            Rounding.RND_MIN_INF: False,
-            Rounding.RND_ZERO: tied < 0,
-            Rounding.RND_INF: tied > 0,
-        }[rounding]
-        nearest[ties] = np.floor(tied) + up
-    return nearest.astype(np.int64)
+def _round(floats: Data, fracs: int, rounding: Rounding, word: type[np.signedinteger]) -> Data:
+    """`floats * 2**fracs`, rounded. `word` must hold twice that, for ties are found in halves."""
+    breaks_ties = rounding not in (Rounding.TRN, Rounding.TRN_ZERO, Rounding.RND_CONV)
+    real = np.float32 if floats.itemsize <= 4 and fracs < 127 else np.float64
+    scaled: Data = np.multiply(floats, 2.0 ** (fracs + breaks_ties), dtype=real)
+    if rounding in (Rounding.TRN, Rounding.RND):
+        np.floor(scaled, out=scaled)
+    elif rounding is Rounding.RND_MIN_INF:
+        np.ceil(scaled, out=scaled)
+    elif rounding is Rounding.RND_CONV:
+        np.rint(scaled, out=scaled)
+    elif rounding is Rounding.RND_ZERO:
+        np.copysign(np.ceil(np.abs(scaled)), scaled, out=scaled)
+    raw = scaled.astype(word)
+    if breaks_ties:
+        if rounding is Rounding.RND:
+            raw += 1
+        elif rounding is not Rounding.RND_MIN_INF:
+            raw += raw > 0 if rounding is Rounding.RND_INF else raw < 0
+        raw >>= 1
+    return raw
 
 
 def pack(raws: list[int], dtype: Type) -> Data:
@@ -270,6 +277,8 @@ def _are_doubles(raws: Data) -> bool:
     """Whether `float64` holds each of these integers exactly."""
     if raws.dtype.kind == "O":
         return all(raw.bit_length() < 1024 and float(raw) == raw for raw in raws.flat)
+    if not raws.size or max(-int(raws.min()), int(raws.max())) <= 2**53:
+        return True
     sizes = np.abs(raws.reshape(-1)).astype(np.uint64)
     lowest_bits = sizes & -sizes
     return bool(np.all(sizes >> 53 < np.maximum(lowest_bits, 1)))

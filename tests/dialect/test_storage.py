@@ -27,9 +27,10 @@ def samples(bits, fracs, rng):
     yield np.array(near, np.float64)
     yield np.array(near[:13], np.float32)
     yield np.array([0.49999999999999994, -0.49999999999999994, 2.0**52 + 1]) / 2.0**fracs
+    yield np.array([0.49999997, -0.49999997, 2.0**23 + 1], np.float32) / 2 ** min(fracs, 99)
     yield np.array([5e-324, -5e-324, -0.0])
     yield np.array([1.7e308, -1e30])
-    for size in {min(bits + 3, 61), 61, 64}:
+    for size in {min(bits + 3, 61), 29, 31, 61, 64}:
         yield np.array([rng.uniform(-1, 1) * 2.0 ** (size - fracs) for _ in range(8)], ">f8")
     for kind in ("i1", "u2", "i8", "u8"):
         info = np.iinfo(kind)
