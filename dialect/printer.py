@@ -75,7 +75,9 @@ class _Printer:
             parameters.append(
                 f"{views.name_of(value)}: {views.type_of(value)}" if plain else _declaration(value)
             )
-        self.write(0, f"def {function.name}({', '.join(parameters)}):", function.op)
+        self.write(0, f"def {function.name}({', '.join(parameters)}):")
+        for directive in _each_directive(function.op):
+            self.write(1, f"# {directive}")
         for value in function.parameters:
             if directives := _directives(value):
                 self.write(1, f"# {views.name_of(value)}: {directives}")
@@ -302,6 +304,10 @@ def _stage_of(op: Operation) -> Operation:
 
 
 def _directives(site: Operation | Value) -> str:
+    return ", ".join(_each_directive(site))
+
+
+def _each_directive(site: Operation | Value) -> list[str]:
     """Every directive on `site`, of whatever kind, as `pipeline(interval=1)`."""
     shown = []
     for key in views.hcl_attributes(site):
@@ -311,4 +317,4 @@ def _directives(site: Operation | Value) -> str:
                 own = {n: v for n, v in fields.items() if v and n not in ("origin", "is_default")}
                 given = ", ".join(f"{name}={value!r}" for name, value in own.items())
                 shown.append(key.removeprefix("hcl.") + (f"({given})" if given else ""))
-    return ", ".join(shown)
+    return shown

@@ -46,6 +46,7 @@ def test_code_is_shown_whole_with_names_as_text_and_nothing_fetched(s):
 def test_the_graph_has_each_stage_and_names_its_channels(s):
     s.to(HOSTILE, s["C"], kind="pingpong")
     page = Page(s)
+    assert page.text.splitlines()[1].startswith("    # to(consumer='C'")
     assert {"svg", "rect", "path"} <= page.tags
     drawn = page.text[len(s.ast.strip()) :]
     assert all(text in drawn for text in ("pingpong", HOSTILE, "C"))
