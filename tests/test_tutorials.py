@@ -9,6 +9,34 @@ nbformat = pytest.importorskip("nbformat")
 
 ROOT = Path(__file__).parents[1]
 
+# No single type that is under 25% wider than the fitted ones on average meets their bound.
+SAVES_A_FIFTH = """
+def outputs(dtype):
+    single = hcl.create_scheme({inputs}, {kernel})
+    single.types.update(dict.fromkeys(scheme.types, dtype))
+    return hcl.build(hcl.create_schedule_from_scheme(single)).batch(np.array({data})).asnumpy()
+
+exact, bits = outputs(hcl.Float(64)), np.mean([each.bits for each in scheme.types.values()])
+width = int(np.ceil(bits / 0.8)) - 1
+for whole in range(1, 9):
+    error = outputs(hcl.Fixed(width, width - whole)) - exact
+    assert 10 * np.log10(np.sum(exact**2) / np.sum(error**2)) < {bound}
+"""
+FINDS_AS_FAST = """
+plain = hcl.create_schedule([hcl.placeholder((1080, 1920), "image", hcl.UInt(8))], sobel)
+found = hcl.autoschedule(plain, hcl.Platform.kv260, clock_mhz=150)
+assert hcl.estimate(found, hcl.Platform.kv260, 150).latency.worst <= estimate.latency.worst
+"""
+LAST_CELLS = {
+    "02": SAVES_A_FIFTH.format(inputs="X", kernel="fir", data="[square, noise]", bound=50),
+    "04": FINDS_AS_FAST,
+    "10": SAVES_A_FIFTH.format(inputs="image", kernel="classify", data="train[:300]", bound=25),
+    "11": SAVES_A_FIFTH.format(
+        inputs="network.inputs", kernel="network.kernel", data="images[:200]", bound=30
+    ),
+}
+"""What the tools must achieve on a tutorial's design, checked after its own cells."""
+
 
 @pytest.fixture
 def execute(tmp_path, monkeypatch):
@@ -26,7 +54,9 @@ def execute(tmp_path, monkeypatch):
 
 @pytest.mark.parametrize("path", sorted(ROOT.glob("tutorials/*.ipynb")), ids=lambda path: path.stem)
 def test_the_tutorial_runs_and_shows_its_results(path, execute):
-    outputs = execute(nbformat.read(path, as_version=4))
+    notebook = nbformat.read(path, as_version=4)
+    notebook.cells.append(nbformat.v4.new_code_cell(LAST_CELLS.get(path.name[:2], "")))
+    outputs = execute(notebook)
     assert any("text/html" in each.get("data", ()) for each in outputs)
 
 
