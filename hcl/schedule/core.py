@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import numbers
+import re
 from collections.abc import Iterator, Mapping
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass, field
@@ -10,6 +11,7 @@ from typing import TypeAlias
 
 import numpy as np
 
+from hcl.dialect import views
 from hcl.dialect.errors import ScheduleError
 from hcl.dialect.limits import MAX_ELEMENTS
 from hcl.dialect.module import Module
@@ -106,8 +108,10 @@ class ScheduleCore:
 
     def _axis_name(self, stage: str, axis: AxisLike) -> str:
         """The name of the loop that `axis` stands for in `stage`. `Draft.loop` finds the loop."""
-        if isinstance(axis, Axis | str):
-            return axis if isinstance(axis, str) else axis.name
+        if isinstance(axis, Axis):
+            return axis.name
+        if isinstance(axis, str):
+            return self._renumbered(stage, axis)
         original = self.trace.axes.get(stage, ())
         hint = f"the original axes of `{stage}` are: {listing(a.name for a in original) or 'none'}"
         if isinstance(axis, ReduceAxis):
@@ -123,6 +127,17 @@ class ScheduleCore:
         if not -len(original) <= int(axis) < len(original):
             raise ScheduleError(f"`{stage}` has no axis {axis}", hint=hint)
         return original[int(axis)].name
+
+    def _renumbered(self, stage: str, name: str) -> str:
+        """`x_0` for `x`, if the stage's own `x` took that number because another stage has one."""
+        stem, dot, rest = name.partition(".")
+        own = [each.name for each in self.trace.axes.get(stage, ())]
+        numbered = [each for each in own if re.fullmatch(rf"{re.escape(stem)}_\d+", each)]
+        if len(numbered) != 1 or stem in own:
+            return name
+        draft = Draft(self.module, "schedule", self._state.removed)
+        within = views.walk(draft.stage(stage), *views.FOR_OPS)
+        return name if name in map(views.name_of, within) else numbered[0] + dot + rest
 
 
 class StageCore:

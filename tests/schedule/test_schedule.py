@@ -100,6 +100,22 @@ def test_a_copy_is_independent_and_takes_the_same_handles(duplicate):
     assert_gives(twin, data, data[0] @ data[1])
 
 
+def test_a_loop_answers_to_the_name_that_its_stage_gave_it():
+    def kernel(A):
+        B = hcl.compute((8,), lambda x: A[x] + 1, "B")
+        return hcl.compute((8,), lambda x: B[x] * 2, "C")
+
+    s = hcl.create_schedule([hcl.placeholder((8,), "A")], kernel)
+    with refused(s, "that loop is not in the stage `C`"):
+        s["C"].split(kernel.B.axis[0], 4)
+    s["C"].split("x", 4)
+    s["C"].pipeline("x.inner")
+    assert [step.values()[0][0] for step in s.history] == ["x_0", "x_0.inner"]
+    s["B"].compute_at(s["C"], "x.outer")
+    s["C"].unroll("x")  # now the producer's loop, which has that very name
+    assert s.history[-1].values()[0][0] == "x"
+
+
 def test_a_pickle_of_another_format_is_refused():
     s, _ = scheduled(add_one, (3, 10))
     with pytest.raises(hcl.HCLError, match="pickled in format 99"):
