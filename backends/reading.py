@@ -51,9 +51,8 @@ def read_file(path: Path, reader: Reader[T], kind: type[HCLError]) -> T:
     syntax = "write `key: value` with a space after the colon, and indent a block's keys alike"
     try:
         root = yaml.compose(source, yaml.SafeLoader)
-        if root is None:
-            raise kind(f"{path} is empty", hint="it starts with `version: 1`")
-        return reader(root)
+        if root is not None:
+            return reader(root)
     except Refusal as refusal:
         raise error(refusal.node.start_mark.index, refusal.cause, refusal.hint) from None
     except yaml.MarkedYAMLError as fault:
@@ -66,6 +65,7 @@ def read_file(path: Path, reader: Reader[T], kind: type[HCLError]) -> T:
         raise error(fault.position, "a control character", "save it as UTF-8 text") from None
     except (RecursionError, ValueError, OverflowError):  # the last two from escapes like \UFFFFFFFF
         raise kind(f"{path} is nested too deeply or has a bad escape", hint=syntax) from None
+    raise kind(f"{path} is empty", hint="it starts with `version: 1`")
 
 
 def _decode(path: Path, kind: type[HCLError]) -> str:

@@ -111,6 +111,7 @@ def test_a_scheme_is_saved_and_loaded_and_overwrites_nothing(X, tmp_path):
 @pytest.mark.parametrize(
     ("text", "message"),
     [
+        ("", "is empty"),
         ("version: 2\ntypes: {}", "line 1: this hcl reads version 1"),
         ("version: 1\ntypes:\n  X: int8\n  tap: int8", "line 4: the kernel has no tensor `tap`"),
         ("version: 1\ntypes:\n  X: fixed", "line 3: 'fixed' is not a type"),
