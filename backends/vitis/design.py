@@ -111,9 +111,10 @@ def _with_ports(lowered: Module, board: Board | None) -> Module:
     if board is None:
         return kernel
     capacity.check_fit(kernel, board)
-    for buffer in given_up:
+    if given_up:
+        names = ", ".join(f"`{buffer.name}`" for buffer in given_up)
         PassWarning(
-            f"{board.part} has no room for a copy of `{buffer.name}`, so each access goes to "
+            f"{board.part} has no room for a copy of {names}, so each access goes to "
             "off-chip memory, perhaps without bursts",
             hint="touch each element once and in order, as reuse_at arranges for a window",
         ).warn()

@@ -78,6 +78,8 @@ def render(design: Design, target: Platform, clock_mhz: float) -> dict[str, str]
         )
         for index, (port, variable) in enumerate(zip(design.ports, kernel.ports, strict=True))
     ]
+    if Flow.VITIS in flows:
+        plan.warn_if_crowded([wire.bank for wire in wires if wire.bank], target.xcel)
     streams = [wire for wire in wires if wire.port.mode == "axis"]
     copied = externs.for_project([*kernel.externs, *host.externs])
     facts = {
@@ -168,6 +170,7 @@ def _environment() -> jinja2.Environment:
         "packet": plan.packet_beats,
     }
     environment.globals["dma_length_bits"] = plan.DMA_LENGTH_BITS
+    environment.globals["smartconnect_ports"] = plan.SMARTCONNECT_PORTS
     return environment
 
 

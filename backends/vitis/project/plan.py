@@ -13,7 +13,8 @@ from hcl.dialect.errors import DeviceError, PassWarning
 from hcl.passes.ports.layout import Port
 
 DMA_LENGTH_BITS = 26
-_SMARTCONNECT_PORTS = 16
+SMARTCONNECT_PORTS = 16
+_PORTS_OF_A_BANK = 15  # the most that the linker connects, by UG1700
 _BANK = re.compile(r"\s*([A-Za-z]\w*)\s*(?:\[\s*(\d{1,6})\s*\])?\s*", re.ASCII)
 
 
@@ -48,8 +49,8 @@ def _obstacle(design: Design, flow: Flow) -> str | None:
                 return f"`{port.name}` is too long for one DMA transfer"
     masters = sum(port.mode in ("m_axi", "axis") for port in design.ports)
     slaves = sum(port.mode == "axis" for port in design.ports) + (not design.is_free_running)
-    if flow is Flow.PYNQ and max(masters, slaves) > _SMARTCONNECT_PORTS:
-        return f"its interconnect takes {_SMARTCONNECT_PORTS} ports at most"
+    if flow is Flow.PYNQ and (slaves > SMARTCONNECT_PORTS or masters > SMARTCONNECT_PORTS**2):
+        return "it has more ports than its interconnect takes"
     return None
 
 
@@ -80,14 +81,26 @@ class Banks:
             )
         if memory.channel is not None or banks.tag is None or banks.banks == 1:
             return memory.tag
-        if not is_interleaved:
-            return memory[0].tag
-        # Each bank of HBM has a channel of its own, so ports gain by keeping apart.
         tags = [memory[n].tag for n in range(banks.banks)]
         users = [self._users[tag] for tag in tags]
-        first = min(range(banks.banks - spanned + 1), key=lambda n: sum(users[n : n + spanned]))
+        if is_interleaved:  # each bank has a channel of its own, so ports gain by keeping apart
+            first = min(range(banks.banks - spanned + 1), key=lambda n: sum(users[n : n + spanned]))
+        else:
+            first = min(range(banks.banks), key=lambda n: users[n] // _PORTS_OF_A_BANK)
         self._users.update(tags[first : first + spanned])
         return tags[first] if spanned == 1 else f"{banks.tag}[{first}:{first + spanned - 1}]"
+
+
+def warn_if_crowded(tags: Sequence[str], xcel: Device) -> None:
+    """`tags` has the bank of each port. HBM as a whole has a channel for each of its banks."""
+    limits = {each.tag: each.banks for each in xcel.banks if each.name == "HBM"}
+    places = (whole if (whole := tag.partition("[")[0]) in limits else tag for tag in tags)
+    for place, count in Counter(places).items():
+        if count > (most := limits.get(place, _PORTS_OF_A_BANK)):
+            PassWarning(
+                f"{count} ports lead to {place}, and the linker connects {most} at most",
+                hint="move some to another memory with `bank=`, or make small ones constants",
+            ).warn()
 
 
 def _memory_of(xcel: Device, port: Port) -> Memory:

@@ -115,10 +115,22 @@ def only(mode, runs_free=False):
     return s
 
 
+def many_ports(count=18):
+    """As a network with external weights has."""
+    inputs = [hcl.placeholder((2,), f"w{k}x") for k in range(count - 1)]
+    s = hcl.create_schedule(
+        inputs, lambda *all_: hcl.compute((2,), lambda i: sum(each[i] for each in all_), "total")
+    )
+    s["total"].pipeline(0)
+    s.interface("total", "axis")
+    return s
+
+
 @needs_tcl
 @pytest.mark.parametrize("board", ["pynq_z2", "ultra96_v2"])
 @pytest.mark.parametrize(
-    "design", [designs.mixed, designs.chain, lambda: only("axilite"), lambda: only("axis", True)]
+    "design",
+    [designs.mixed, designs.chain, many_ports, lambda: only("axilite"), lambda: only("axis", True)],
 )
 def test_the_block_design_connects_every_pin_of_the_kernel(tmp_path, board, design):
     source = build(design(), hcl.Platform.named(board), tmp_path).src
@@ -169,6 +181,14 @@ def test_ports_take_the_banks_that_they_are_given_and_otherwise_keep_apart(tmp_p
         s.interface("third", "m_axi", bank=bank)
         with pytest.raises(hcl.HCLError, match=complaint):
             banks()
+
+
+def test_no_memory_gets_more_ports_than_the_linker_connects_without_a_warning(tmp_path):
+    build(many_ports(), hcl.Platform.u250, tmp_path)
+    banks = re.findall(r"sp=.*:(.*)", (tmp_path / "link.cfg").read_text())
+    assert banks == ["DDR[0]"] * 15 + ["DDR[1]"] * 3
+    with pytest.warns(hcl.HCLWarning, match="33 ports lead to HBM, and the linker connects 32"):
+        hcl.build(many_ports(33), hcl.Platform.u280, project=tmp_path)
 
 
 def test_a_stream_is_fed_from_its_bank_and_a_bank_that_has_no_effect_is_warned_of(tmp_path):
