@@ -15,7 +15,7 @@ from hcl.dialect.types import Float, Type
 from hcl.lang.intrinsics import cast
 from hcl.lang.tensor import Tensor
 from hcl.lang.trimming import Trimmed, trim
-from hcl.onnx import batch_norm, reading, schemas, softmax
+from hcl.onnx import batch_norm, microsoft, reading, recomposing, schemas
 from hcl.onnx.memory import Memory
 from hcl.onnx.node import Node, Output, constant_of
 from hcl.onnx.operators import FOLDED_BY_THEMSELVES, OPERATORS, QONNX, QONNX_DOMAINS
@@ -52,7 +52,7 @@ class Graph:
         graph, results = model.graph, [each.name for each in model.graph.output]
         values: dict[str, Value | None] = {each.name: None for each in graph.input}
         opsets = reading.opsets_of(model)
-        nodes = softmax.recomposed(graph, opsets.get("", 0))
+        nodes = microsoft.standardised(recomposing.recomposed(graph), opsets.get("", 0))
         scope = _Scope(ChainMap(values), opsets, Topology(nodes, results))
         self.names.update(name for node in graph.node for name in (node.name, *node.output))
         self._initialise(graph, scope)
@@ -235,6 +235,7 @@ def _is_foldable(
     shapes = (schemas.static_shape(each) or () for each in inferred.values())
     return (
         proto.op_type not in FOLDED_BY_THEMSELVES
+        and proto.domain != reading.NEWEST
         and all(each is None or each.numbers is not None for each in inputs)
         and all(math.prod(shape) <= MOST_FOLDED for shape in shapes)
     )

@@ -104,7 +104,7 @@ class Node:
             raise Refusal(
                 f"`{value.name}` has a length that depends on data, so it must be an output"
             )
-        return self.bound(value) if value and value.data is not None else value
+        return self.bound(value) if value and value.is_constant else value
 
     def input(self, position: int) -> Value:
         if (value := self.optional(position)) is None:
@@ -117,6 +117,8 @@ class Node:
             return data
         if (scaled := value.scaled) and (levels := scaled.levels.numbers) is not None:
             return np.asarray((levels - scaled.zero) * scaled.scale)
+        if value.data is not None:
+            raise Refusal(f"`{value.name}` must hold integers here, not Dims")
         if not value.sources:
             raise Refusal(f"`{value.name}` must be constant, but is computed as the kernel runs")
         listed = ", ".join(f"`{name}`" for name in sorted(value.sources))
@@ -134,6 +136,11 @@ class Node:
             return self.attribute(name, default)
         return self.known(value).reshape(-1).tolist()
 
+    def extents(self, position: int) -> list[Any]:
+        """A list in which any element may be a `Dim`."""
+        listed = self.known(self.input(position), symbolic=True).reshape(-1).tolist()
+        return [int(each) if isinstance(each, np.integer) else each for each in listed]
+
     # Arithmetic
 
     def held(self, position: int = 0) -> Type:
@@ -150,7 +157,7 @@ class Node:
 
     @property
     def _varying(self) -> list[Value]:
-        return [each for each in self._inputs if each and each.is_real and each.data is None]
+        return [each for each in self._inputs if each and each.is_real and not each.is_constant]
 
     @property
     def _has_no_floats(self) -> bool:
@@ -182,6 +189,9 @@ class Node:
 
     def bound(self, value: Value) -> Value:
         """A constant, read as this node's arithmetic needs it."""
+        if value.viewed:
+            whole, source = value.viewed
+            return replace(value, read=lambda index: self._read_constant(whole, source(index)))
         return replace(value, read=functools.partial(self._read_constant, value))
 
     def _read_constant(self, value: Value, index: Index) -> Any:
@@ -237,10 +247,13 @@ class Node:
         """A stage of working values, whose type follows from the node's."""
         return self.memory.stage(f"{self.name}.{part}", shape, element, held, held)
 
-    def view(self, x: Value, shape: Shape, source: Callable[[Index], Index]) -> Value:
+    def view(
+        self, x: Value, shape: Shape, source: Callable[[Index], Index], *, uses_dims: bool = False
+    ) -> Value:
         """The elements of `x` at `source(index)`, with no stage and no memory of its own."""
 
         as_shape(shape)  # which checks the limits
+        can_move = not uses_dims and all(map(is_static, shape))
 
         def moved(data: Data) -> Data:
             if 0 in shape:
@@ -249,19 +262,23 @@ class Node:
             where = source(tuple(np.indices(shape, sparse=True))) if varies else (0,) * data.ndim
             return np.broadcast_to(np.asarray(data[where], data.dtype), shape)
 
-        if x.data is not None and all(map(is_static, shape)) and size(shape) <= MOST_FOLDED:
+        if x.data is not None and can_move and size(shape) <= MOST_FOLDED:
             return self.constant(moved(x.data), x)
         if x.scaled:
             factors = [x.scaled.zero, x.scaled.scale]
             if all(each.size == 1 for each in factors):
                 factors = [each.reshape((1,) * len(shape)) for each in factors]
-            elif all(map(is_static, shape + x.shape)):
+            elif can_move and all(map(is_static, x.shape)):
                 factors = [compact(moved(np.broadcast_to(each, x.shape))) for each in factors]
             else:
                 factors = []
             if factors:
-                return self.dequantised(self.view(x.scaled.levels, shape, source), *factors)
+                levels = self.view(x.scaled.levels, shape, source, uses_dims=uses_dims)
+                return self.dequantised(levels, *factors)
         formula = Value(x.name, shape, x.dtype, x.held, lambda index: x.read(source(index)))
+        if x.is_constant:
+            whole, inner = x.viewed or (x, lambda index: index)
+            formula = replace(formula, viewed=(whole, lambda index: inner(source(index))))
         return replace(formula, depth=x.depth + 1, sources=x.sources)
 
     def dequantised(self, levels: Value, zero: Data, scale: Data) -> Value:

@@ -17,6 +17,9 @@ from hcl.dialect.storage import Data, numpy_type
 from hcl.dialect.types import Float, Int, Type, UInt
 from hcl.onnx.problems import Refusal
 
+NEWEST = "hcl.newest"
+"""The domain of a standard node that the import writes, which the model's opset may lack."""
+
 _ELEMENTS: dict[int, Type] = {
     TensorProto.BOOL: UInt(1),
     TensorProto.FLOAT16: Float(16),
@@ -74,7 +77,7 @@ def opsets_of(holder: onnx.ModelProto | onnx.FunctionProto) -> dict[str, int]:
 
 
 def domain_of(proto: onnx.NodeProto | onnx.OperatorSetIdProto) -> str:
-    return "" if proto.domain == "ai.onnx" else proto.domain
+    return "" if proto.domain in ("ai.onnx", NEWEST) else proto.domain
 
 
 def element_type(code: int) -> Type:

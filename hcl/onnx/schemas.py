@@ -25,8 +25,10 @@ _FAILURES = (onnx.checker.ValidationError, shape_inference.InferenceError, Runti
 
 def schema_of(proto: onnx.NodeProto, opsets: Opsets) -> OpSchema | None:
     domain = reading.domain_of(proto)
+    is_ours = proto.domain == reading.NEWEST
+    version = onnx.defs.onnx_opset_version() if is_ours else opsets.get(domain, 0)
     try:
-        return onnx.defs.get_schema(proto.op_type, opsets.get(domain, 0), domain)
+        return onnx.defs.get_schema(proto.op_type, version, domain)
     except (onnx.defs.SchemaError, TypeError):
         return None
 

@@ -37,6 +37,7 @@ class Value:
     read: Element
     tensor: Tensor | None = None  # if it is stored
     data: Data | None = None  # if it is constant; of objects if it is a shape that holds a `Dim`
+    viewed: tuple[Value, Callable[[Index], Index]] | None = None  # a constant, and where it is read
     learned: bool = False  # a constant that derives from an initializer
     scaled: Scaled | None = None  # if it is quantised
     depth: int = 0  # the formulas between it and memory
@@ -51,6 +52,11 @@ class Value:
     @property
     def is_real(self) -> bool:
         return isinstance(self.dtype, Float)
+
+    @property
+    def is_constant(self) -> bool:
+        """Whether it has data, or is a view of some whose shape is dynamic."""
+        return self.data is not None or self.viewed is not None
 
     @property
     def numbers(self) -> Data | None:

@@ -90,6 +90,42 @@ def test_normalisations_and_means_are_within_one_step(node):
 
 
 @pytest.mark.parametrize(
+    "nodes",
+    [
+        """m = ReduceMean <axes = [-1]> (x)  d = Sub (x, m)  q = Pow (d, two)
+        v = ReduceMean <axes = [-1]> (q)  e = Add (v, epsilon)  r = Sqrt (e)  y = Div (d, r)""",
+        """q = Mul (x, x)  v = ReduceMean <axes = [1, 2]> (q)  e = Add (v, epsilon)
+        r = Sqrt (e)  i = Reciprocal (r)  y = Mul (x, i)""",
+        """q = Pow (x, two)  v = ReduceMean <axes = [-1]> (q)  e = Add (v, epsilon)
+        r = Sqrt (e)  i = Div (one, r)  y = Mul (x, i)""",
+        """m = ReduceMax <axes = [1]> (x)  d = Sub (x, m)  e = Exp (d)
+        t = ReduceSum <axes = [1]> (e)  y = Div (e, t)""",
+    ],
+    ids=["layer", "rms", "rms by a quotient", "softmax"],
+)
+def test_a_normalisation_that_an_exporter_spelled_out_is_within_one_step_too(nodes):
+    text = f"(float[3, 4, 8] x) => (float[3, 4, 8] y) {{ {nodes} }}"
+    model = model_of(text, 11, one=1.0, two=2.0, epsilon=1e-5)
+    x = on_grid(normal(3, 4, 8) * [[[0.01]], [[1]], [[8]]], FIXED).astype(np.float32)
+    assert_allclose(run(model, x), expected(model, x), 1e-5, 1e-6)
+    assert_allclose(run(model, x, dtype=FIXED), expected(model, x), 0, 2**-10)
+
+
+def test_nodes_that_only_resemble_a_normalisation_stay_as_they_are():
+    model = model_of(
+        """(float[3, 4] x) => (float[3, 4] y, float[3, 4] z) {
+            m = ReduceMean <axes = [0]> (x)  d = Sub (x, m)  q = Pow (d, two)
+            v = ReduceMean <axes = [-1]> (q)  e = Add (v, epsilon)  r = Sqrt (e)  y = Div (d, r)
+            w = ReduceMean <axes = [0]> (q)  f = Add (w, epsilon)  s = Sqrt (f)  z = Div (d, s)
+        }""",
+        11,
+        two=2.0,
+        epsilon=1e-5,
+    )
+    assert_allclose(run(model, normal(3, 4)), expected(model, normal(3, 4)), 1e-5)
+
+
+@pytest.mark.parametrize(
     ("model", "x"),
     [(cnn(), normal(2, 3, 10, 10)), (transformer(), normal(2, 6, 8))],
     ids=["cnn", "transformer"],

@@ -1,14 +1,12 @@
 """Whole models in their own types, against ONNX Runtime."""
 
-import io
-
 import numpy as np
 import onnx
 import pytest
 from numpy.testing import assert_allclose
 
 import hcl
-from tests.onnx.models import cnn, expected, model_of, normal, quick, run, transformer
+from tests.onnx.models import cnn, expected, has_floats, model_of, normal, quick, run, transformer
 
 IMAGES = normal(2, 3, 10, 10)
 CLOSE = {"rtol": 1e-4, "atol": 1e-5}
@@ -29,8 +27,11 @@ def test_a_transformer_block():
 
 
 @pytest.mark.filterwarnings("ignore")
-def test_a_model_exported_from_pytorch():
+@pytest.mark.parametrize("dynamo", [False, True])
+def test_a_model_exported_from_pytorch(tmp_path, dynamo):
     torch = pytest.importorskip("torch")
+    if dynamo:
+        pytest.importorskip("onnxscript")
     nn = torch.nn
     torch.manual_seed(0)
 
@@ -46,12 +47,10 @@ def test_a_model_exported_from_pytorch():
             tokens = self.stem(x).flatten(2).transpose(1, 2)
             return self.head(self.block(tokens).mean(1)).log_softmax(-1)
 
-    file, axes = io.BytesIO(), {"x": {0: "batch"}}
-    example = (torch.from_numpy(IMAGES),)
-    torch.onnx.export(
-        Net().eval(), example, file, input_names=["x"], dynamic_axes=axes, dynamo=False
-    )
-    model = onnx.load_from_string(file.getvalue())
+    path, example = tmp_path / "net.onnx", (torch.from_numpy(IMAGES),)
+    option = {"dynamic_shapes" if dynamo else "dynamic_axes": {"x": {0: "batch"}}}
+    torch.onnx.export(Net().eval(), example, path, input_names=["x"], dynamo=dynamo, **option)
+    model = onnx.load(path)
     wanted = expected(model, IMAGES)
     assert_allclose(run(model, IMAGES, dims={"batch": hcl.Dim("batch", max=4)}), wanted, **CLOSE)
     assert_allclose(run(model, IMAGES, dims={"batch": 2}, dtype="fixed20_14"), wanted, atol=2e-3)
@@ -74,6 +73,54 @@ def test_dims_pass_through_shapes_that_the_model_computes(dtype, error):
     f = hcl.build(hcl.from_onnx(model, dtype, dims))
     for x in normal(1, 7, 8), normal(3, 2, 8):
         assert_allclose(f(x).asnumpy(), expected(model, x), atol=error)
+
+
+@pytest.mark.parametrize("dtype", [None, hcl.Fixed(16, 10), {"x": hcl.Fixed(16, 10)}], ids=str)
+def test_a_dim_may_end_a_slice_or_a_range_and_constants_keep_no_floats(dtype):
+    model = model_of(
+        """(float[T, 3] x) => (float[T, 3] y, float[2, 3] tail, int64[?] odd) {
+            length = Shape <end = 1> (x)
+            positions = Slice (table, first, length)
+            whole = Shape (x)
+            tokens = Expand (token, whole)
+            y = Sum (x, positions, tokens)
+            tail = Slice (y, last_two, far)
+            count = Squeeze (length)
+            odd = Range (one, count, two)
+        }""",
+        **{"table": normal(8, 3), "token": normal(3), "one": 1, "two": 2},
+        **{"first": [0], "last_two": [-2], "far": [2**63 - 1]},
+    )
+    s = hcl.from_onnx(model, dtype, {"T": hcl.Dim("t", min=2, max=7)})
+    assert has_floats(s) == (dtype is None)
+    f = hcl.build(s)
+    for x in normal(2, 3), normal(7, 3):
+        for found, wanted in zip(f(x), expected(model, x), strict=True):
+            assert_allclose(found.asnumpy(), wanted, atol=2e-3)
+    (problem,) = hcl.onnx.support(model, dtype, {"T": hcl.Dim("t", min=2, max=9)})
+    assert "`t` is within an axis of `8` at only some of the sizes" in problem.reason
+
+
+@pytest.mark.parametrize("mode", ["nearest", "linear"])
+@pytest.mark.parametrize(
+    "rule", ["asymmetric", "half_pixel", "pytorch_half_pixel", "align_corners"]
+)
+def test_resizing_by_any_factor(mode, rule):
+    resize = f'Resize <mode = "{mode}", coordinate_transformation_mode = "{rule}">'
+    model = model_of(
+        f"""(float[1, 2, 5, 10] x) => (float[1, 2, 10, 6] a, float[1, 2, 1, 13] b) {{
+            a = {resize} (x, , scales)  b = {resize} (x, , , sizes)
+        }}""",
+        scales=[1, 1, 2, 0.6],
+        sizes=[1, 2, 1, 13],
+    )
+    x = normal(1, 2, 5, 10)
+    s = hcl.from_onnx(model, "fixed16_10", layout="channels_last")
+    assert not has_floats(s)
+    results = run(model, x), quick(s)(x.transpose(0, 2, 3, 1)), expected(model, x)
+    for floats, fixed, wanted in zip(*results, strict=True):
+        assert_allclose(floats, wanted, **CLOSE)
+        assert_allclose(fixed.asnumpy().transpose(0, 3, 1, 2), wanted, atol=2e-3)
 
 
 def test_an_image_may_have_dynamic_sides():

@@ -73,6 +73,51 @@ def test_the_operator_form_of_that_tool_matches_in_cpp_too(tmp_path):
         )
 
 
+@pytest.mark.parametrize("levels", ["QInt8", "QUInt8"])
+def test_the_operators_of_that_tools_own_domain_become_integer_hardware(tmp_path, levels):
+    model = model_of(
+        """(float[8, 2, 6, 6] x) => (float[8, 4] y) {
+            a = AveragePool <kernel_shape = [3, 3], pads = [1, 1, 1, 1], count_include_pad = 1> (x)
+            b = Sigmoid (a)
+            c = Mul (b, x)
+            d = LeakyRelu <alpha = 0.3> (c)
+            [sum] e = Add (d, a)
+            f = Concat <axis = 1> (e, b)
+            g = GlobalAveragePool (f)
+            h = Flatten (g)
+            i = Gemm <transB = 1, alpha = 2.0> (h, w, bias)
+            y = Softmax (i)
+        }""",
+        w=normal(4, 4),
+        bias=normal(4),
+    )
+    x, kind = normal(8, 2, 6, 6), quantization.QuantType[levels]
+    options = {"activation_type": kind, "weight_type": kind, "per_channel": levels == "QInt8"}
+    model = quantised(
+        model, x, tmp_path, quant_format=quantization.QuantFormat.QOperator, **options
+    )
+    assert sum(node.domain == "com.microsoft" for node in model.graph.node) == 9
+    assert_allclose(run(model, x), expected(model, x), atol=1.01 / 255)
+    s = hcl.from_onnx(model, hcl.Fixed(24, 18))
+    assert not has_floats(s) and "sum_quant" in s.trace.axes
+
+
+def test_a_dynamically_quantised_model_finds_its_zero_points_as_it_runs(tmp_path):
+    model = model_of(
+        """(float[2, 2, 4, 4] x) => (float[2, 4] y) {
+            c = Conv <pads = [1, 1, 1, 1]> (x, w)  f = Flatten (c)  y = MatMul (f, m)
+        }""",
+        w=normal(3, 2, 3, 3),
+        m=normal(48, 4),
+    )
+    source, path = tmp_path / "float.onnx", tmp_path / "int.onnx"
+    onnx.save(model, source)
+    quantization.quantize_dynamic(source, path, weight_type=quantization.QuantType.QUInt8)
+    x = normal(2, 2, 4, 4)
+    assert_allclose(run(path, x), expected(onnx.load(path), x), rtol=1e-6)
+    assert "quantise the model statically" in hcl.onnx.support(path, "fixed16_8")[0].reason
+
+
 TIES = np.array([5.5, 2.5, 1.75, 1.25, 1, -1, -1.25, -1.75, -2.5, -5.5, 40, -40])
 
 

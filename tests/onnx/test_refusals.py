@@ -24,7 +24,7 @@ def test_support_lists_every_problem_and_the_import_raises_the_same_list():
     problems = hcl.onnx.support(model)
     assert list(map(str, problems)) == [
         "Asin `arc`: the operator is not supported",
-        "Resize `grow`: mode='cubic' is not supported, only nearest",
+        "Resize `grow`: mode='cubic' is not supported, only nearest, linear",
         "Thing `mine`: the operator of the domain `my` is not supported",
         "Det `det`: the operator is not supported",
         "Reshape `view`: `shape` must be constant: give `shape` in constants=",

@@ -3,6 +3,7 @@
 Set ONNX_CASES=all to run them all. By default, those that take many stages are sampled.
 """
 
+import faulthandler
 import os
 import re
 import warnings
@@ -13,6 +14,7 @@ import pytest
 from onnx.backend.test.case.node import collect_testcases
 
 import hcl
+from hcl.onnx import microsoft
 from hcl.onnx.operators import OPERATORS, QONNX
 from tests.onnx.standard import check
 
@@ -31,6 +33,8 @@ def chosen_cases():
 
 @pytest.mark.filterwarnings("ignore::RuntimeWarning")
 def test_each_case_passes_or_is_refused_by_name():
+    if EVERY == 1:  # on a busy machine, that outlasts the limit on one test
+        faulthandler.cancel_dump_traceback_later()
     outcomes, wrong = Counter(), {}
     for case in chosen_cases():
         try:
@@ -49,4 +53,4 @@ def test_each_case_passes_or_is_refused_by_name():
 def test_the_docs_list_every_operator():
     page = (Path(__file__).parents[2] / "docs" / "onnx.md").read_text(encoding="utf-8")
     table = page.partition("## Operators")[2].partition("\n## ")[0]
-    assert {*OPERATORS, *QONNX} <= set(re.findall(r"\w+", table))
+    assert {*OPERATORS, *QONNX, *microsoft.OPERATORS} <= set(re.findall(r"\w+", table))

@@ -15,6 +15,7 @@ from hcl.onnx.operators import (
     products,
     quantised,
     reductions,
+    resizing,
     shapes,
 )
 from hcl.onnx.values import Value
@@ -30,6 +31,7 @@ OPERATORS: Mapping[str, Operator] = {
     **products.OPERATORS,
     **quantised.OPERATORS,
     **reductions.OPERATORS,
+    **resizing.OPERATORS,
     **shapes.OPERATORS,
 }
 

@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from hcl.dialect import rules
 from hcl.dialect.interval import Interval
 from hcl.dialect.storage import Data
 from hcl.dialect.types import Float, Type, number
@@ -81,6 +82,8 @@ def _ratio(node: Node, x: Value, scale: Value) -> Element:
             factors = node.factors("scale", _array(node, scale, x, 1))
             return lambda index: cast(m.working, x.read(index)) / cast(m.working, factors(index))
         return lambda index: cast(m.working, x.read(index)) / m.load(scale, index)
+    if scale.numbers is None:
+        raise Refusal("in fixed point its scale must be constant: quantise the model statically")
     read, own = (x.scaled.centred, x.scaled.scale) if x.scaled else (x.read, 1.0)
     factors = node.factors("factor", compact(own / _array(node, scale, x, 1)))
     return lambda index: read(index) * factors(index)
@@ -135,7 +138,18 @@ def _operand(node: Node, position: int, scale: int | None, zero: int, axis: int)
     x = node.input(position)
     factors = None if scale is None else node.input(scale), node.optional(zero)
     steps, offsets = (_along(node, each, x, axis) if each else None for each in factors)
+    if offsets and offsets.numbers is None:
+        x, offsets = _centred(x, offsets), None
     return node.dequantised(x, _array(node, offsets, x), _array(node, steps, x, 1))
+
+
+def _centred(x: Value, zero: Value) -> Value:
+    """`x` less a zero point that the kernel finds as it runs."""
+
+    def read(index: Index) -> Any:
+        return x.read(index) - zero.read(narrowed(index, zero.shape))
+
+    return Value(x.name, x.shape, x.dtype, rules.subtract(x.held, zero.held), read)
 
 
 def _linear(node: Node, sums: Contraction) -> Value:

@@ -5,11 +5,13 @@ from __future__ import annotations
 import itertools
 import math
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
+from hcl.dialect.extents import Extent, span_of
 from hcl.dialect.types import UInt
+from hcl.lang.intrinsics import cast
 from hcl.lang.tensor import as_shape
 from hcl.onnx import reading
 from hcl.onnx.node import Node, constant_of
@@ -75,13 +77,8 @@ def _groups(before: Shape, after: Shape) -> list[tuple[list[int], list[int]]]:
     return groups
 
 
-def _extents(node: Node, position: int) -> list[Any]:
-    listed = node.known(node.input(position), symbolic=True).reshape(-1).tolist()
-    return [int(each) if isinstance(each, np.integer) else each for each in listed]
-
-
 def _reshape(node: Node) -> Value:
-    x, shape = node.input(0), _extents(node, 1)
+    x, shape = node.input(0), node.extents(1)
     if not node.attribute("allowzero"):
         shape = [x.shape[axis_of(k, x.rank)] if n == 0 else n for k, n in enumerate(shape)]
     if -1 in shape:
@@ -141,7 +138,7 @@ def _transpose(node: Node) -> Value:
 
 def _expand(node: Node) -> Value:
     x = node.input(0)
-    shape = broadcast(x.shape, _checked(_extents(node, 1)))
+    shape = broadcast(x.shape, _checked(node.extents(1)))
     return node.view(x, shape, lambda index: narrowed(index, x.shape))
 
 
@@ -163,30 +160,60 @@ def _tile(node: Node) -> Value:
     return node.view(x, _checked([n if r == 1 else static(n) * r for n, r in pairs]), source)
 
 
-def _sliced(node: Node, x: Value, ranges: dict[int, range]) -> Value:
-    def source(index: Index) -> Index:
-        moved = (index[axis] * each.step + each.start for axis, each in ranges.items())
-        return placed(index, ranges, moved)
+class _Cut(NamedTuple):
+    """What a slice keeps of one axis. `start` and `length` may be dynamic."""
 
-    return node.view(x, placed(x.shape, ranges, map(len, ranges.values())), source)
+    start: Any
+    length: Any
+    step: int = 1
+
+
+def _sliced(node: Node, x: Value, cuts: dict[int, _Cut]) -> Value:
+    def source(index: Index) -> Index:
+        return placed(index, cuts, (index[k] * each.step + each.start for k, each in cuts.items()))
+
+    shape = placed(x.shape, cuts, (each.length for each in cuts.values()))
+    return node.view(x, shape, source, uses_dims=not all(is_static(c.start) for c in cuts.values()))
+
+
+def _cut(extent: Any, start: Any, end: Any, step: int) -> _Cut:
+    if all(map(is_static, (extent, start, end))):
+        # Unlike Python, a backward slice that starts before the first element takes it.
+        taken = range(extent)[max(start, -extent) : end : step]
+        return _Cut(taken.start, len(taken), step if len(taken) > 1 else 1)
+
+    def within(at: Any) -> Any:
+        at = at + extent if span_of(at).high < 0 else at
+        if span_of(at).high <= 0 or span_of(at - extent).low >= 0:
+            return 0 if span_of(at).high <= 0 else extent
+        if span_of(at).low < 0 or span_of(at - extent).high > 0:
+            raise Refusal(f"`{at}` is within an axis of `{extent}` at only some of the sizes")
+        return at
+
+    if step < 0:
+        raise Refusal("a backward slice needs integers, not Dims")
+    start, end = within(start), within(end)
+    return _Cut(start, _steps(start, end, step), step)
+
+
+def _steps(start: Any, end: Any, step: int) -> Any:
+    if span_of(end - start).low < 0:
+        raise Refusal(f"`{end}` can be less than `{start}`")
+    return end - start if step == 1 else (end - start + step - 1) // step
 
 
 def _slice(node: Node) -> Value:
-    x, starts, ends = node.input(0), node.integers("starts", 1), node.integers("ends", 2)
-    axes = node.integers("axes", 3, range(len(starts)))
+    x = node.input(0)
+    starts, ends = (
+        node.extents(position) if node.optional(position) else node.attribute(name)
+        for name, position in (("starts", 1), ("ends", 2))
+    )
+    axes = [axis_of(axis, x.rank) for axis in node.integers("axes", 3, range(len(starts)))]
     steps = node.integers("steps", 4, [1] * len(starts))
     if len({len(starts), len(ends), len(axes), len(steps)}) != 1 or 0 in steps:
         raise Refusal("its starts, ends, axes and steps must pair up, and no step be 0")
-    ranges = {}
-    for axis, start, end, step in zip(axes, starts, ends, steps, strict=True):
-        extent = x.shape[axis_of(axis, x.rank)]
-        if is_static(extent) or (start, step) != (0, 1) or end < extent.max:
-            # Unlike Python, a backward slice that starts before the first element takes it.
-            taken = range(static(extent))[max(start, -extent) : end : step]
-            ranges[axis % x.rank] = (
-                taken if len(taken) > 1 else range(taken.start, taken.start + len(taken))
-            )
-    return _sliced(node, x, ranges)
+    listed = zip(axes, starts, ends, steps, strict=True)
+    return _sliced(node, x, {axis: _cut(x.shape[axis], *rest) for axis, *rest in listed})
 
 
 def _split(node: Node) -> list[Value]:
@@ -204,8 +231,8 @@ def _split(node: Node) -> list[Value]:
         or min(lengths) < 0
     ):
         raise Refusal(f"{extent} elements do not split into {count} outputs of {lengths}")
-    ends = itertools.pairwise([0, *itertools.accumulate(lengths)])
-    return [_sliced(node, x, {axis: range(*each)}) for each in ends]
+    starts = itertools.accumulate(lengths, initial=0)
+    return [_sliced(node, x, {axis: _Cut(*each)}) for each in zip(starts, lengths, strict=False)]
 
 
 def _depth_to_space(node: Node) -> Value:
@@ -233,33 +260,6 @@ def _space_to_depth(node: Node) -> Value:
         return n, c, y * side + within // side, x * side + within % side
 
     return node.view(x, (batch, depth * side**2, height // side, width // side), source)
-
-
-def _resize(node: Node) -> Value:
-    """Nearest neighbours by whole factors, wherever that repeats each element."""
-    x = node.input(0)
-    node.choice("mode", {"nearest": None})
-    node.irrelevant("cubic_coeff_a", "exclude_outside", "extrapolation_value")
-    rule = (
-        node.attribute("coordinate_transformation_mode", "asymmetric"),
-        node.attribute("nearest_mode", "floor"),
-    )
-    centred = rule[0] in ("half_pixel", "pytorch_half_pixel") and rule[1].startswith("round_")
-    if not centred and rule != ("asymmetric", "floor"):
-        raise Refusal(
-            f"coordinate_transformation_mode={rule[0]!r} is not supported "
-            f"with nearest_mode={rule[1]!r}"
-        )
-    axes = [axis_of(axis, x.rank) for axis in node.attribute("axes", range(x.rank))]
-    factors = node.integers("scales", 2 if node.version > 10 else 1)
-    if not factors and node.optional(3):
-        wanted = zip(_extents(node, 3), (x.shape[axis] for axis in axes), strict=False)
-        factors = [1 if new == old else static(new) / max(static(old), 1) for new, old in wanted]
-    if len(factors or ()) != len(axes) or not all(each >= 1 and each % 1 == 0 for each in factors):
-        raise Refusal(f"only whole factors are supported, one for each axis, not {factors}")
-    grown = {axis: int(by) for axis, by in zip(axes, factors, strict=True) if by != 1}
-    shape = placed(x.shape, grown, (static(x.shape[axis]) * by for axis, by in grown.items()))
-    return node.view(x, shape, lambda i: placed(i, grown, (i[k] // by for k, by in grown.items())))
 
 
 def _dropout(node: Node) -> list[Value]:
@@ -291,7 +291,7 @@ def _constant_of_shape(node: Node) -> Value:
     fill = np.zeros(1, np.float32) if tensor is None else reading.array_of(tensor)[0]
     if fill.size != 1:
         raise Refusal("its value must have one element")
-    return node.view(node.constant(fill.reshape(())), _checked(_extents(node, 0)), lambda _: ())
+    return node.view(node.constant(fill.reshape(())), _checked(node.extents(0)), lambda _: ())
 
 
 def _foldable(count: float) -> int:
@@ -302,7 +302,12 @@ def _foldable(count: float) -> int:
 
 def _range(node: Node) -> Value:
     node.irrelevant("stash_type")  # it is computed in doubles
-    start, limit, step = (node.known(each).item() for each in node.inputs)
+    (start,), (limit,), step = node.extents(0), node.extents(1), node.known(node.input(2)).item()
+    if isinstance(start, Extent) or isinstance(limit, Extent):
+        if step < 1:
+            raise Refusal("a range of Dims must rise")
+        dtype, shape = node.outputs[0].dtype, (_steps(start, limit, step),)
+        return Value(node.name, shape, dtype, dtype, lambda i: cast(dtype, i[0] * step + start))
     if not step or not all(map(math.isfinite, (start, limit, step))):
         raise Refusal(f"there is no range from {start} to {limit} by {step}")
     count = _foldable(max(-((start - limit) // step), 0))
@@ -331,8 +336,6 @@ OPERATORS: dict[str, Callable[[Node], Value | list[Value]]] = {
     "Split": _split,
     "DepthToSpace": _depth_to_space,
     "SpaceToDepth": _space_to_depth,
-    "Resize": _resize,
-    "Upsample": _resize,
     "Shape": _shape,
     "Size": lambda node: node.constant(extent_array((), [product(node.input(0).shape)])),
     "Constant": _constant,
