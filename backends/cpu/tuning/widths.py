@@ -46,8 +46,8 @@ def plan_widths(module: Module, ranges: Ranges, processor: Processor) -> Plan:
         for result in op.results:
             if result in offered:
                 between = min(offered[result], used_in.get(result, 0), _MAX_ROOMY_BITS)
-                if op.name == ops.MUL.name and used_in.get(result) == _MAX_ROOMY_BITS:
-                    between = _MAX_ROOMY_BITS  # to widen a product costs more than its factors
+                if op.name == ops.MUL.name and used_in.get(result) in (32, 64):
+                    between = used_in[result]  # to widen a product costs more than its factors
                 _narrow(plan, result, demands.get(result, 1), between)
                 bits = plan.forms[result].bits
         if op.name == ops.STORE.name and op.operands[1] in sums:

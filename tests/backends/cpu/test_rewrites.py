@@ -55,6 +55,7 @@ def wrapped(values, bits):
         ("int16", "uint8", 24, True),
         ("uint16", "int8", 32, False),
         ("int16", "int16", 33, False),
+        ("uint16", "int16", 40, False),
     ],
 )
 def test_narrow_products_are_summed_in_pairs(run, left, right, bits, pairs):
