@@ -24,6 +24,7 @@ from hcl.passes.analysis.ranges import Ranges
 from hcl.passes.lowering.base import run_passes
 
 _Choice = TypeVar("_Choice")
+_LARGE_PROGRAM = 15_000  # lines, for which LLVM's third level takes seconds more and gains little
 _PREPARATION = (StreamsToBuffers(), MarkWrittenFirst())
 
 
@@ -46,7 +47,8 @@ def compile_module(
 
     def compile_it() -> stored.Compiled:
         program = tuned_program(module, target, most) if tunes else literal_program(module)
-        return program, compile_object(program.text, target, 3 if tunes else 1)
+        best = 3 if program.text.count("\n") < _LARGE_PROGRAM else 2
+        return program, compile_object(program.text, target, best if tunes else 1)
 
     options = tunes, target, most
     program, image = stored.compiled(module, options, compile_it) if cached else compile_it()

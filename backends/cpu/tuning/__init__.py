@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from hcl.backends.cpu.tuning.blocking import block_registers
+from hcl.backends.cpu.tuning.blocking import block_registers, limit_unrolling
 from hcl.backends.cpu.tuning.bounds import prove_bounds
 from hcl.backends.cpu.tuning.inlining import inline_calls
 from hcl.backends.cpu.tuning.interchange import sink_sums
@@ -33,6 +33,7 @@ STEPS = (
     vectorize,
     pair_products,
     block_registers,  # fills the registers that the vectors leave free
+    limit_unrolling,
     share_locals,
     share_loops,  # last: it weighs the loops as they will run
 )

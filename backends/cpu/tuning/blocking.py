@@ -29,6 +29,7 @@ from hcl.passes.analysis.conditions import UNKNOWN, condition_of, leaves, variab
 _MAX_ROWS = 8
 _SCALAR = 1 / 64  # what sharing a scalar is worth, beside a vector
 _LONG_SUM = 8
+_MANY_VECTORS = 100
 _MAX_OPS = 800  # in the loop, after it has been unrolled
 _MIN_ROUNDS = 500_000  # of the sums; fewer do not repay the time to compile
 
@@ -47,6 +48,15 @@ def block_registers(tuning: Tuning) -> None:
         erase(loop.op)
     if chosen:
         tuning.rewritten(by="block_registers")
+
+
+def limit_unrolling(tuning: Tuning) -> None:
+    """Among many vectors, mark `ROLLED` all but their innermost loops: LLVM's time would add up."""
+    vectors = [op for op in views.walk(tuning.module.op, *views.FOR_OPS) if LANES in op.attributes]
+    for vector in vectors if len(vectors) >= _MANY_VECTORS else ():
+        for op in views.walk(vector, *views.FOR_OPS)[1:]:
+            if len(views.walk(op, *views.FOR_OPS)) > 1:
+                views.set_attributes(op, {ROLLED: True})
 
 
 def _choose(vector: Loop, tuning: Tuning) -> tuple[Loop, int] | None:

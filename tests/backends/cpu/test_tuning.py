@@ -10,7 +10,7 @@ from hcl.backends import cpu
 from hcl.backends.cpu import compile_module, tuned_program
 from hcl.backends.cpu.codegen.plan import TRANSPOSES, UNIFORM
 from hcl.backends.cpu.jit import Processor
-from hcl.backends.cpu.tuning import STEPS
+from hcl.backends.cpu.tuning import STEPS, blocking
 from hcl.backends.cpu.tuning.base import Tuning
 from tests.backends.cpu.kernels import compiled
 from tests.backends.cpu.random_nests import RandomNest
@@ -45,7 +45,7 @@ def test_random_nests_equal_their_model_and_meet_every_step(processor, eager, mo
         options = {"processor": processor, "threads": 1 + seed % 2, "tune": seed % 10 != 0}
         assert nest.computed(compiled(nest.module, **options)) == nest.expected(), seed
     if HOST.has("avx512bw" if processor is HOST else "avx2"):  # other CPUs make other choices
-        marking = {"prove_bounds", "share_locals", "share_loops"}
+        marking = {"prove_bounds", "limit_unrolling", "share_locals", "share_loops"}
         rare = {"bound_recurrences", "split_tallies", "sink_sums", "pair_products"}  # test_rewrites
         assert met >= {step.__name__ for step in STEPS} - marking - rare
         assert met >= set(TRACES[0 if processor.features else 2 :])
@@ -222,6 +222,17 @@ def test_a_fault_in_an_inlined_function_names_the_tensor_as_that_function_does()
             compile_module(module, tune=tune)(*inputs)
         messages.append(str(raised.value))
     assert messages[0] == messages[1]
+
+
+def test_outer_loops_stay_rolled_among_many_vectors(monkeypatch):
+    def kernel(A):
+        r, c = hcl.reduce_axis(0, 3), hcl.reduce_axis(0, 3)
+        return hcl.compute((64,), lambda i: hcl.sum(A[r, i + c], [r, c]))
+
+    module = hcl.lower(schedule_of(kernel, np.zeros((3, 66), np.int32)), integer=True)
+    assert "unroll.disable" not in text_of(module)
+    monkeypatch.setattr(blocking, "_MANY_VECTORS", 1)
+    assert text_of(module).count("!llvm.loop") == 1
 
 
 def test_stages_that_differ_only_in_their_weights_are_compiled_once():
