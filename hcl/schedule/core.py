@@ -7,6 +7,7 @@ import re
 from collections.abc import Iterator, Mapping
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass, field
+from types import MappingProxyType
 from typing import TypeAlias
 
 import numpy as np
@@ -65,10 +66,27 @@ def flag_of(value: object, name: str) -> bool:
     return bool(value)
 
 
+def _repeated_loops(trace: Trace, module: Module) -> dict[tuple[str, str], str]:
+    """By stage and axis, the name of each loop that repeats one in an earlier statement.
+
+    A reduction is an expression, so it runs wherever it is used, and only the first of its loops
+    has the traced name. The others have that name with a number.
+    """
+    repeats: dict[tuple[str, str], str] = {}
+    for loop in views.walk(module.op, *views.FOR_OPS):
+        if (name := views.name_of(loop)) not in trace.names:
+            traced = name.rpartition("_")[0]
+            for stage in (op for op in views.ancestors(loop) if op.name == views.STAGE_OP):
+                if traced not in map(views.name_of, views.walk(stage, *views.FOR_OPS)):
+                    repeats.setdefault((views.name_of(stage), traced), name)
+    return repeats
+
+
 class ScheduleCore:
     """The base of the classes that give `Schedule` its primitives."""
 
     is_whole = True  # false for an instance's own schedule, whose arguments are not the kernel's
+    _repeats: Mapping[tuple[str, str], str] = MappingProxyType({})  # see `_repeated_loops`
 
     def __init__(
         self, trace: Trace, retyped: Mapping[str, Type] | None = None, name: str = ""
@@ -77,6 +95,8 @@ class ScheduleCore:
         self.retyped = dict(retyped or {})
         self.name = name
         self._state = State(build_module(trace, self.retyped))
+        if repeats := _repeated_loops(trace, self.module):
+            self._repeats = repeats
 
     @property
     def module(self) -> Module:
@@ -109,7 +129,11 @@ class ScheduleCore:
     def _axis_name(self, stage: str, axis: AxisLike) -> str:
         """The name of the loop that `axis` stands for in `stage`. `Draft.loop` finds the loop."""
         if isinstance(axis, Axis):
-            return axis.name
+            return self._repeats.get((axis.stage, axis.name), axis.name)
+        name = self._traced_name(stage, axis)
+        return self._repeats.get((stage, name), name)
+
+    def _traced_name(self, stage: str, axis: ReduceAxis | int | str) -> str:
         if isinstance(axis, str):
             return self._renumbered(stage, axis)
         original = self.trace.axes.get(stage, ())

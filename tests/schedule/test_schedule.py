@@ -139,3 +139,20 @@ def test_threads_schedule_at_once():
     s, _ = scheduled(product, (5, 4), (4, 7))
     with ThreadPoolExecutor(4) as pool:
         assert len(set(pool.map(work, [s.copy() for _ in range(8)]))) == 1
+
+
+@pytest.mark.parametrize("axis", [lambda C, r: C.axis[1], lambda C, r: r, 1, "r"])
+def test_each_stage_that_uses_one_reduction_has_a_loop_of_its_own(axis):
+    r = hcl.reduce_axis(0, 4, "r")
+
+    def kernel(A):
+        total = hcl.sum(A[r], r)
+        B = hcl.compute((2,), lambda i: total + i, "B")
+        return hcl.compute((2,), lambda j: total * B[j], "C")
+
+    s = hcl.create_schedule([hcl.placeholder((4,), "A")], kernel)
+    s["C"].unroll(axis(kernel.C, r) if callable(axis) else axis)
+    first, second = str(s).split("stage('C')")
+    assert "unroll" not in first
+    assert "in range(4):  # unroll" in second
+    assert hcl.build(s)([1, 2, 3, 4]).asnumpy().tolist() == [100, 110]
