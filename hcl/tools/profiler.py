@@ -11,7 +11,7 @@ from dataclasses import replace
 import numpy as np
 
 from hcl.backends.host.array import Array, host_type
-from hcl.dialect import storage
+from hcl.dialect import storage, views
 from hcl.dialect.errors import APIError, HCLError, TensorError
 from hcl.dialect.interval import Interval
 from hcl.dialect.module import Module
@@ -23,6 +23,7 @@ from hcl.lang.emit import build_module
 from hcl.lang.ideal import idealised
 from hcl.lang.kernel import tensors_in
 from hcl.passes.lowering.probes import Count, Figure, Probe
+from hcl.passes.schedule.layout import Layout
 from hcl.schedule import Schedule
 from hcl.tools import runs
 from hcl.tools.profile_result import Entry, Profile
@@ -44,6 +45,10 @@ def profile(
     wrapping = runs.names_of(modular, s.trace.retypable, "modular")
     module = build_module(s.trace, s.retyped)
     actual = ProbedRunner(module)
+    if callable(reference):
+        reference = reference(*inputs)
+    arranged = {views.name_of(each): Layout.of(Buffer(each)) for each in s.module.top.parameters}
+    inputs = tuple(_as_declared(actual.given(inputs), arranged).values())
     after = actual.run(inputs)
     entries = _merged([*_given(s, module, actual.given(inputs)), *_stored(actual)])
     meant = wrapping | {each.name for each in actual.probes if each.serves in wrapping}
@@ -55,14 +60,25 @@ def profile(
     expected, notes = _ideal_values(s, inputs, wrapping, entries, actual.readings())
     written = [each.name for each in actual.written]
     if reference is not None:
-        expected |= _users_values(
-            reference(*inputs) if callable(reference) else reference, written, after
-        )
+        expected |= _users_values(reference, written, after, arranged)
     for name, wanted in expected.items():
         if name in entries and name in values and values[name].shape == wanted.shape:
             error = runs.sqnr_db(values[name], wanted) if np.isfinite(wanted).any() else None
             entries[name] = replace(entries[name], sqnr_db=error)
     return Profile(entries, notes)
+
+
+def _as_declared(arrays: Mapping[str, Data], layouts: Mapping[str, Layout]) -> dict[str, Data]:
+    """Arguments as the schedule takes them, in the shapes they had before `reshape` or `reform`."""
+    declared = dict(arrays)
+    for name, array in arrays.items():
+        if (layout := layouts[name]).changes:
+            if array.shape != layout.shape:
+                raise TensorError(
+                    f"this schedule gives `{name}` the shape {layout.shape}, not {array.shape}"
+                )
+            declared[name] = layout.to_original(array)
+    return declared
 
 
 def _given(s: Schedule, module: Module, inputs: Mapping[str, Data]) -> Iterator[Entry]:
@@ -167,7 +183,10 @@ def _ideal_values(
 
 
 def _users_values(
-    reference: object, written: list[str], results: Mapping[str, Data]
+    reference: object,
+    written: list[str],
+    results: Mapping[str, Data],
+    layouts: Mapping[str, Layout],
 ) -> dict[str, Data]:
     if not isinstance(reference, Mapping):
         listed = reference if isinstance(reference, tuple) else (reference,)
@@ -180,9 +199,10 @@ def _users_values(
     for handle, values in reference.items():
         (name,) = runs.names_of(handle, written, "reference")
         expected[name] = np.asarray(storage.exact_array(values, "`reference`"), np.float64)
-        if expected[name].shape != results[name].shape:
+    expected = _as_declared(expected, layouts)
+    for name, array in expected.items():
+        if array.shape != results[name].shape:
             raise TensorError(
-                f"the reference has shape {expected[name].shape}, "
-                f"but `{name}` has {results[name].shape}"
+                f"the reference has shape {array.shape}, but `{name}` has {results[name].shape}"
             )
     return expected

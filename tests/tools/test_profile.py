@@ -103,3 +103,24 @@ def test_the_plot_has_a_bar_for_the_declared_and_the_used_bits(s):
     declared, used, _ = result.plot().containers
     assert [bar.get_width() for bar in declared] == [each.dtype.bits for each in result.values()]
     assert [bar.get_width() for bar in used] == [len(each.used_bits) for each in result.values()]
+
+
+@pytest.mark.parametrize(
+    ("arrange", "layout"),
+    [
+        (lambda s, name: s.reshape(name, (4, 2)), lambda a: a.reshape(4, 2)),
+        (lambda s, name: s.reform(name, "nhwc"), lambda a: a.transpose(0, 2, 3, 1)),
+    ],
+)
+def test_arguments_are_laid_out_as_the_schedule_takes_them(arrange, layout):
+    def by_channel(A):
+        return hcl.compute(A.shape, lambda n, c, y, x: A[n, c, y, x] * c, "B")
+
+    s = hcl.create_schedule([hcl.placeholder((1, 2, 2, 2), "A")], by_channel)
+    arrange(s, "A")
+    arrange(s, "B")
+    a = np.arange(8, 0, -1).reshape(1, 2, 2, 2)
+    result = hcl.profile(s, layout(a), reference=layout(a * np.arange(2)[:, None, None]))
+    assert (result["B"].max, result["B"].sqnr_db) == (4, math.inf)
+    with pytest.raises(hcl.HCLError, match="this schedule gives `A` the shape"):
+        hcl.profile(s, a.ravel())
