@@ -11,9 +11,14 @@ from hcl.dialect.views import Function, Operation
 _HINT = "write its pragmas in its C++, and schedule the stages around it"
 
 
-def require_outside_models(verb: str, op: Operation) -> None:
+def modelled_by(op: Operation) -> Extern | None:
+    """The extern function whose model holds `op`, if any."""
     *_, function = (op, *views.ancestors(op))
-    if (extern := Extern.on(function)) is not None:
+    return Extern.on(function)
+
+
+def require_outside_models(verb: str, op: Operation) -> None:
+    if (extern := modelled_by(op)) is not None:
         raise ScheduleError(
             f"cannot {verb} `{views.name_of(op)}`: it is in the model of `{extern.name}`",
             hint=_HINT,

@@ -195,3 +195,25 @@ def test_sources_that_do_not_fit_are_errors_that_show_the_signature(sources):
     sources[0].unlink()
     with pytest.raises(TargetError, match="a source of `flawed`"):
         hcl.build(s, "csim")
+
+
+def between_stages(sources):
+    core = hcl.extern("flawed", sources, model=lambda x: mapped(x, lambda v: v, "y"))
+
+    def kernel(A):
+        return mapped(core(mapped(A, lambda v: v + 1, "B")), lambda v: v + 2, "C")
+
+    return [hcl.placeholder((N,), "A", Q)], kernel
+
+
+def test_autoschedule_takes_the_stages_around_a_model(sources):
+    found = hcl.autoschedule(hcl.create_schedule(*between_stages(sources)), hcl.Platform.pynq_z2)
+    assert {step.stage for step in found.history if step.primitive == "pipeline"} == {"B", "C"}
+    assert hcl.build(found)(A).asnumpy().tolist() == (A + 3).tolist()
+
+
+def test_fit_types_keeps_the_types_that_the_cpp_takes(sources):
+    scheme = hcl.fit_types(*between_stages(sources), [(A,)], sqnr_db=20)
+    code = hcl.build(hcl.create_schedule_from_scheme(scheme), "vhls")
+    assert "flawed(const ap_fixed<12, 8> x[6], ap_fixed<12, 8> y[6]);" in code
+    assert scheme.types["A"].bits < Q.bits

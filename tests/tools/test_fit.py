@@ -135,3 +135,21 @@ def test_a_dynamic_extent_is_fitted_and_profiled():
     scheme = hcl.fit_types([A], square, [([0.3, -1.7],), ([1.1] * 5,)], max_error=0.01)
     result = hcl.profile(hcl.create_schedule_from_scheme(scheme), [0.3, -1.7, 1.1])
     assert (result["B"].count, result["B"].max) == (3, pytest.approx(1.7**2, abs=0.01))
+
+
+def test_tensors_whose_bits_are_read_keep_their_types():
+    held = hcl.Fixed(16, 8)
+
+    @hcl.def_()
+    def low_byte(value):
+        return hcl.bitcast(value, hcl.UInt(16))[0:8]
+
+    def kernel(X):
+        Y = hcl.compute(X.shape, lambda i: X[i] * 3, "Y", held)
+        Z = hcl.compute(X.shape, lambda i: X[i] * 5, "Z", held)
+        bits = hcl.bitcast(Y, hcl.Int(16))
+        return hcl.compute(X.shape, lambda i: bits[i] + low_byte(Z[i]), "out", hcl.Float(32))
+
+    scheme = hcl.fit_types([hcl.placeholder((136,), "X", held)], kernel, DATA, sqnr_db=10)
+    assert scheme.types["Y"] == scheme.types["Z"] == held
+    assert scheme.types["X"].bits < held.bits

@@ -13,6 +13,7 @@ from hcl.dialect.errors import ScheduleError
 from hcl.dialect.views import Access, Loop, Operation
 from hcl.passes.analysis.ranges import Ranges
 from hcl.passes.schedule.draft import Draft
+from hcl.passes.schedule.models import modelled_by
 from hcl.schedule import Schedule
 
 _MOST_UNROLLED = 2048  # copies of a loop's body within one pipeline
@@ -98,11 +99,12 @@ def main_nest(s: Schedule, stage: str) -> list[Level]:
 
 
 def stages(s: Schedule) -> list[str]:
-    """Those that are within no other."""
+    """Those that are within no other, nor in the model of an extern function."""
     return [
         views.name_of(op)
         for op in views.walk(s.module.op, views.STAGE_OP)
         if not any(each.name == views.STAGE_OP for each in views.ancestors(op))
+        if modelled_by(op) is None
     ]
 
 

@@ -10,6 +10,7 @@ from hcl.backends.vitis.estimate.result import Estimate
 from hcl.backends.vitis.platform import Platform
 from hcl.dialect import views
 from hcl.dialect.errors import APIError, HCLWarning, Note, PassWarning, ScheduleError
+from hcl.passes.schedule.models import modelled_by
 from hcl.schedule import Schedule
 from hcl.schedule.core import count_of
 from hcl.tools.auto import joining
@@ -91,7 +92,7 @@ def _untagged(s: Schedule, result: Estimate) -> list[Note]:
     return [
         Note("this loop is in no stage", views.line_of(op))
         for op in views.walk(s.module.op, *views.FOR_OPS)
-        if views.name_of(op) in names
+        if views.name_of(op) in names and modelled_by(op) is None
         if holders.isdisjoint(each.name for each in views.ancestors(op))
     ][:3]
 

@@ -34,6 +34,7 @@ from hcl.tools.fit.cost import Cost
 from hcl.tools.fit.goal import Goal, Outputs, largest_error
 from hcl.tools.fit.model import DataSet, Model, outputs_of
 from hcl.tools.fit.result import Fit, FittedScheme
+from hcl.tools.fit.rigid import rigid_tensors
 from hcl.tools.fit.search import Point, Search
 from hcl.tools.runs import Runner
 
@@ -68,7 +69,8 @@ def fit_types(
     trace = scheme.trace
     wrapping = runs.names_of(modular, trace.retypable, "modular")
     traced = {each.key: each.dtype for each in (*tensors_in(trace.body), *trace.parameters)}
-    pinned = {name: traced[name] for name in runs.names_of(keep, traced, "keep") | wrapping}
+    kept = runs.names_of(keep, traced, "keep") | wrapping | rigid_tensors(trace)
+    pinned = {name: traced[name] for name in sorted(kept)}
     if isinstance(keep, Mapping):
         pinned |= {str(getattr(key, "name", key)): as_type(dtype) for key, dtype in keep.items()}
     if platform is not None and not isinstance(platform, Platform):
