@@ -9,7 +9,7 @@ from typing import ClassVar
 
 from hcl.dialect import rewrite, views
 from hcl.dialect.builder import Builder
-from hcl.dialect.directives import Dataflow, Outline, Systolic
+from hcl.dialect.directives import Dataflow, Outline, Route, Systolic
 from hcl.dialect.encoding import Value
 from hcl.dialect.module import Module
 from hcl.dialect.names import NameTable
@@ -18,7 +18,7 @@ from hcl.dialect.views import Buffer, Function, Operation
 from hcl.passes.analysis.nest import Nest
 from hcl.passes.lowering.base import Pass
 from hcl.passes.lowering.dataflow import taps
-from hcl.passes.lowering.dataflow.processes import redirect
+from hcl.passes.lowering.dataflow.processes import redirect, refusal
 from hcl.passes.lowering.extraction import extract_function
 from hcl.passes.lowering.systolic.grid import Edge, Grid
 from hcl.passes.lowering.systolic.processes import Bundle, Processes, word_types
@@ -41,8 +41,17 @@ class BuildSystolicArrays(Pass):
         while marked := [op for op in views.walk(module.op, views.STAGE_OP) if Systolic.on(op)]:
             stage = marked[-1]
             grid = Grid.of(stage, Systolic.all_on(stage)[0])
+            _require_no_fifo(module, grid, views.name_of(stage))
             Systolic.set_all(stage, [])
             _Array(module, views.name_of(stage), grid).build()
+
+
+def _require_no_fifo(module: Module, grid: Grid, stage: str) -> None:
+    read = {each.buffer.name for each in Nest.of(grid.product.axes[0].op).reads()}
+    for route in Route.all_on(module.top.op):
+        if route.consumer == stage and route.kind == "fifo" and route.tensor in read:
+            reason = "a systolic array reads its operands in an order of its own"
+            raise refusal(route, reason, 'pass `kind="pingpong"`, which allows any order')
 
 
 @dataclass(frozen=True)

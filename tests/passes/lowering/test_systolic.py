@@ -319,3 +319,15 @@ def test_the_grid_runs_with_fifos_of_one_word(make):
     result = hcl.check_fifos(s, *inputs)
     assert result.deadlock is None
     assert set(result.depths.values()) == {1}
+
+
+def test_a_fifo_cannot_bring_an_operand():
+    def square(A):
+        k = hcl.reduce_axis(0, 4)
+        return hcl.compute((4, 4), lambda i, j: hcl.sum(A[i, k] * A[k, j], k), "C")
+
+    s = hcl.create_schedule([hcl.placeholder((4, 4), "A")], square)
+    s["C"].systolic(2, 2)
+    s.to("A", s["C"])
+    with pytest.raises(hcl.ScheduleError, match="`A` to `C`: a systolic array reads its operands"):
+        hcl.lower(s)
