@@ -17,11 +17,11 @@ from hcl.dialect.interval import Interval
 from hcl.dialect.ops import Failure
 from hcl.dialect.views import Access, Buffer, BufferKind, Loop, Operation
 from hcl.passes.analysis.bounds import unproved_dimensions
-from hcl.passes.analysis.conditions import TRUE, all_of, at_most
+from hcl.passes.analysis.conditions import TRUE, Constraint, all_of, at_most, leaves
 from hcl.passes.analysis.coverage import element_of, is_written_each_time, is_written_first
 from hcl.passes.analysis.footprints import Region, corner, footprint
 from hcl.passes.analysis.nest import Nest, Reference
-from hcl.passes.analysis.scope import Level
+from hcl.passes.analysis.scope import Level, profile_of
 from hcl.passes.schedule.band import is_pure
 from hcl.passes.schedule.draft import Draft
 from hcl.passes.schedule.extents import guarded, tests_for
@@ -59,7 +59,9 @@ def buffer_at(
     kept = [n for n, region in enumerate(box) if region.length > 1 or n in doubtful]
 
     element = element_of(tensor)
-    copied = (*_slacks(written_box, element), *_slacks(_whole(tensor), element))
+    limits = _dynamic_limits(stores)
+    copied = [*_slacks(written_box, element), *_slacks(_whole(tensor), element)]
+    copied += [last - element[n] for n, last in limits]
     is_filled = is_written_each_time(nest, tensor, all_of(*(at_most(0, s) for s in copied)))
     needs_loading = not (is_filled and all(is_written_first(nest, read) for read in reads))
 
@@ -81,6 +83,7 @@ def buffer_at(
                     scope = scope.inside(Level.of(inner.op))
                     indices[n] += Affine.variable(inner.counter)
             inside = [*_slacks(_whole(tensor), indices), *_slacks(box, indices)]
+            inside += [last - indices[n] for n, last in limits if is_out]
             with guarded(builder, tests_for(builder, scope, list(dict.fromkeys(inside)))):
                 sides = [(tensor.value, indices), (buffer.value, held(indices))]
                 source, target = reversed(sides) if is_out else sides
@@ -136,6 +139,21 @@ def _accumulator(nest: Nest, tensor: Buffer) -> Buffer | None:
     inner = {loop.counter for loop in accesses[0].loops[len(nest.scope.loops) + 1 :]}
     spans_all = inner <= set(variables_of(Access(source).indices))
     return local if is_own and spans_all and views.attribute(local.value, views.REDUCTION) else None
+
+
+def _dynamic_limits(stores: Sequence[Reference]) -> list[tuple[int, Affine]]:
+    """Dimensions, each with a last subscript that sizes decide, and that no store passes."""
+    first = stores[0]
+    slacks = [
+        each.expression for each in leaves(first.scope.domain) if isinstance(each, Constraint)
+    ]
+    candidates = [(n, slack + index) for n, index in enumerate(first.indices) for slack in slacks]
+    return [
+        (n, last)
+        for n, last in dict.fromkeys(candidates)
+        if not last.is_constant and all(map(profile_of, last.variables()))
+        if all(store.scope.implies(at_most(store.indices[n], last)) for store in stores)
+    ]
 
 
 def _whole(tensor: Buffer) -> list[Region]:

@@ -36,6 +36,12 @@ def in_tiles(s):
     return outer
 
 
+def overlapped_tiles(s):
+    outer = in_tiles(s)
+    s.buffer_at(kernel.D, s["D"], outer)
+    s["D"].dataflow(outer)
+
+
 PRIMITIVES = {
     "split": lambda s: s["C"].split("i", factor=2),
     "split_in_parts": lambda s: s["C"].split("j", nparts=2),
@@ -48,6 +54,8 @@ PRIMITIVES = {
     "reuse_at": lambda s: s.reuse_at(kernel.B, s["C"], "i"),
     "compute_at": lambda s: s["B"].compute_at(s["C"], "i"),
     "compute_at_tiles": in_tiles,
+    "dataflow_rows": lambda s: (s["C"].compute_at(s["D"], "u"), s["D"].dataflow("u")),
+    "dataflow_tiles": overlapped_tiles,
     "inline": lambda s: s["B"].inline(),
     "outline": lambda s: s["C"].outline(),
     "outline_group": lambda s: s.outline([s["B"], s["C"]]),
@@ -76,7 +84,7 @@ def test_a_primitive_keeps_the_results_at_every_size(name):
     ("apply", "message"),
     [
         (lambda s: s.reshape("A", (9, 7)), "the caller's sizes or bounds are tied to the shape"),
-        (lambda s: s["D"].dataflow("u"), "count from 0 to a constant or an argument"),
+        (lambda s: s.interface("A", "axis"), "its shape is dynamic"),
     ],
 )
 def test_what_a_dynamic_extent_rules_out_is_refused(apply, message):
@@ -95,6 +103,21 @@ def test_a_loop_over_a_dim_can_be_a_dataflow_loop():
     s["B"].compute_at(s["C"], "u")
     s["C"].dataflow("u")
     assert hcl.build(s)(np.ones((5, 2))).asnumpy().tolist() == [[4, 4]] * 5
+
+
+def test_a_dataflow_loop_is_given_the_end_that_follows_from_a_dim():
+    s = schedule()
+    overlapped_tiles(s)
+    code = hcl.build(s, "vhls")
+    assert "u_outer < u_outer_end;" in code
+    assert "loop_tripcount min=1 max=3 avg=1" in code
+
+
+def test_a_tile_that_is_written_up_to_a_dynamic_extent_is_not_loaded_first():
+    s = schedule()
+    s.buffer_at(kernel.D, s["D"], s["D"].split("u", factor=2)[0])
+    assert "load" not in str(s)
+    check(hcl.build(s))
 
 
 def test_verify_tries_several_sizes_or_those_given():

@@ -4,17 +4,22 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 
-from hcl.dialect import rewrite, views
+from hcl.dialect import extents, rewrite, views
 from hcl.dialect.affine import Affine
 from hcl.dialect.builder import Builder
 from hcl.dialect.directives import Dataflow, Pipeline, Unroll
 from hcl.dialect.errors import Note, ScheduleError
+from hcl.dialect.extents import Extent, Profile
+from hcl.dialect.interval import Interval
 from hcl.dialect.rewrite import Copier
+from hcl.dialect.types import INDEX, Int
 from hcl.dialect.views import Buffer, BufferKind, Loop, Operation
 from hcl.passes.analysis.dependences import carried_dependences
 from hcl.passes.analysis.nest import Nest
 from hcl.passes.analysis.scope import Level
 from hcl.passes.lowering.dataflow.processes import Region
+
+_SIZE = Int(32)
 
 
 def prove_overlap(region: Region) -> None:
@@ -92,25 +97,58 @@ def _waiting_for(region: Region, first: Operation) -> list[Operation]:
 
 
 def count_from_zero(loop: Loop) -> None:
-    """Give `loop` the bounds that Vitis HLS takes for dataflow, or refuse it."""
+    """Have `loop` count from 0, to an end that `take_end_as_argument` can deal with; or refuse."""
     end, *others = loop.upper
-    if (
-        loop.lower == (Affine(0),)
-        and not others
-        and (end.is_constant or end.as_variable() is not None)
-    ):
+    if loop.lower == (Affine(0),) and not others and _is_plain(end):
         return
-    if loop.trip_count is None or len(loop.lower) > 1:
+    if len(loop.lower) == 1 and loop.trip_count is not None:
+        _recount(loop, loop.trip_count)
+    elif len(loop.lower) == 1 and not others and _is_size(end - loop.lower[0]):
+        _recount(loop, end - loop.lower[0])
+    else:
         raise _refusal(
             loop.op,
             "Vitis HLS needs it to count from 0 to a constant or an argument",
             "choose a loop of constant length, such as the outer one of a `split`",
         )
+
+
+def take_end_as_argument(loop: Loop) -> Loop:
+    """Work out an end such as `(n + 3) // 4` before `loop`, so that its function is given it.
+
+    This hides how the end follows from the sizes, so it comes after the proofs.
+    """
+    (end,) = loop.upper
+    if _is_plain(end):
+        return loop
+    length = _extent(end)
     builder = Builder.before(loop.op)
-    counted = builder.loop(loop.name, 0, loop.trip_count, views.hcl_attributes(loop.op))
+    count = builder.cast(builder.cast(builder.index(end), _SIZE), INDEX)
+    extents.describe(count, Profile(f"{loop.name}.end", length.min, length.opt, length.max))
+    return _recount(loop, Affine.variable(count))
+
+
+def _is_plain(end: Affine) -> bool:
+    return end.is_constant or end.as_variable() is not None
+
+
+def _is_size(length: Affine) -> bool:
+    """Whether dynamic extents alone decide `length`, and it fits the 32 bits that they have."""
+    is_sized = all(map(Profile.on, length.variables()))
+    return is_sized and _extent(length).span.within(Interval.of(_SIZE))
+
+
+def _extent(length: Affine) -> Extent:
+    return Extent(length.map(lambda size: Affine.variable(Profile.on(size))))
+
+
+def _recount(loop: Loop, trips: Affine | int) -> Loop:
+    builder = Builder.before(loop.op)
+    counted = builder.loop(loop.name, 0, trips, views.hcl_attributes(loop.op))
     copier = Copier(builder, {loop.counter: Affine.variable(counted.counter) + loop.lower[0]})
     copier.copy_block(loop.body, counted.body)
     rewrite.erase(loop.op)
+    return counted
 
 
 def _refusal(loop: Operation, reason: str, hint: str, notes: Iterable[Note] = ()) -> ScheduleError:

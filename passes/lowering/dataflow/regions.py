@@ -170,7 +170,8 @@ def _extract(module: Module, region: Region) -> None:
         op.move_before(calls[0])
     if region.is_loop:
         name = names.claim(f"Dataflow_{region.host}")
-        extract_function([region.root], name, adopt=False)
+        loop = loops.take_end_as_argument(views.Loop(region.root))
+        extract_function([loop.op], name, adopt=False)
     else:
         Dataflow().put_on(region.root)
 
