@@ -2,12 +2,16 @@
 
 Each question gets an isl context of its own, since a context must not be shared between threads,
 and a bounded number of operations, since integer programming can take exponential time.
+A question is posed as text with its variables numbered, so the recent answers serve again for
+equal stages, and for the stages that a step of a search leaves alone.
 """
 
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from functools import lru_cache
+from typing import TypeAlias
 
 import islpy as isl
 
@@ -26,6 +30,9 @@ from hcl.passes.analysis.conditions import (
 )
 
 MAX_OPERATIONS = 200_000
+_REMEMBERED = 512  # answers to each kind of question
+
+_Point: TypeAlias = tuple[int, ...]
 
 
 class Undecided(Exception):
@@ -37,8 +44,7 @@ def may_hold(condition: Condition) -> bool:
     if condition in (TRUE, FALSE):
         return condition == TRUE
     try:
-        with _points(condition) as (points, _):
-            return not points.is_empty()
+        return not _is_empty(_posed(condition)[0])
     except Undecided:
         return True
 
@@ -48,9 +54,10 @@ def example(condition: Condition, order: Iterable[Variable] = ()) -> dict[Variab
 
     None if there are none, or isl cannot tell. Every variable must have a lower bound.
     """
+    text, variables = _posed(condition, order)
     try:
-        with _points(condition, order) as (points, variables):
-            return None if points.is_empty() else _first(points, variables)
+        with _context() as context:
+            return _named(_first(isl.Set.read_from_str(context, text)), variables)
     except Undecided:
         return None
 
@@ -61,14 +68,7 @@ def extremes(expression: Affine, condition: Condition) -> Interval | None:
     Raises `Undecided` if there is no such bound, or isl cannot find it.
     """
     value = object()
-    with _points(all_of(condition, equal(Affine.variable(value), expression)), [value]) as found:
-        points, _ = found
-        if points.is_empty():
-            return None
-        low, high = points.dim_min_val(0), points.dim_max_val(0)
-        if not (low.is_int() and high.is_int()):
-            raise Undecided
-        return Interval(low.to_python(), high.to_python())
+    return _span(_posed(all_of(condition, equal(Affine.variable(value), expression)), [value])[0])
 
 
 def is_covered(inner: Condition, outer: Condition, shared: Iterable[Variable]) -> bool:
@@ -87,45 +87,72 @@ def uncovered(
 ) -> dict[Variable, int] | None:
     """The first values that make `is_covered` false; None if it is true. May raise `Undecided`."""
     kept = list(dict.fromkeys(shared))
-    context = isl.Context()
-    context.set_max_operations(MAX_OPERATIONS)
+    return _named(_outside(_posed(inner, kept)[0], _posed(outer, kept)[0], len(kept)), kept)
 
-    def shadow(condition: Condition) -> isl.Set:
-        variables = list(dict.fromkeys([*kept, *variables_in(condition)]))
-        names = {variable: f"v{position}" for position, variable in enumerate(variables)}
-        text = f"{{ [{', '.join(names.values())}] : {_condition_text(condition, names)} }}"
+
+def forget() -> None:
+    """Drop the remembered answers, so that the next questions cost what first ones do."""
+    for answers in (_is_empty, _span, _outside):
+        answers.cache_clear()
+
+
+@lru_cache(_REMEMBERED)
+def _is_empty(text: str) -> bool:
+    with _context() as context:
+        return isl.Set.read_from_str(context, text).is_empty()
+
+
+@lru_cache(_REMEMBERED)
+def _span(text: str) -> Interval | None:
+    """Of the first dimension."""
+    with _context() as context:
         points = isl.Set.read_from_str(context, text)
-        return points.project_out(isl.dim_type.set, len(kept), len(variables) - len(kept))
+        if points.is_empty():
+            return None
+        low, high = points.dim_min_val(0), points.dim_max_val(0)
+        if not (low.is_int() and high.is_int()):
+            raise Undecided
+        return Interval(low.to_python(), high.to_python())
 
-    try:
-        left = shadow(inner).subtract(shadow(outer))
-        return None if left.is_empty() else _first(left, kept)
-    except isl.Error as error:
-        raise Undecided from error
+
+@lru_cache(_REMEMBERED)
+def _outside(inner: str, outer: str, kept: int) -> _Point | None:
+    """The first point of `inner` that `outer` lacks, going by their first `kept` dimensions."""
+    with _context() as context:
+
+        def shadow(text: str) -> isl.Set:
+            points = isl.Set.read_from_str(context, text)
+            return points.project_out(isl.dim_type.set, kept, points.dim(isl.dim_type.set) - kept)
+
+        return _first(shadow(inner).subtract(shadow(outer)))
 
 
-def _first(points: isl.Set, variables: list[Variable]) -> dict[Variable, int]:
-    point = points.lexmin().sample_point()
-    return {
-        variable: point.get_coordinate_val(isl.dim_type.set, position).to_python()
-        for position, variable in enumerate(variables)
-    }
+def _first(points: isl.Set) -> _Point | None:
+    if points.is_empty():
+        return None
+    point, rank = points.lexmin().sample_point(), points.dim(isl.dim_type.set)
+    return tuple(point.get_coordinate_val(isl.dim_type.set, n).to_python() for n in range(rank))
+
+
+def _named(point: _Point | None, variables: list[Variable]) -> dict[Variable, int] | None:
+    return None if point is None else dict(zip(variables, point, strict=True))
 
 
 @contextmanager
-def _points(
-    condition: Condition, first: Iterable[Variable] = ()
-) -> Iterator[tuple[isl.Set, list[Variable]]]:
-    """The set where `condition` holds, and the variable of each of its dimensions."""
-    variables = list(dict.fromkeys([*first, *variables_in(condition)]))
-    names = {variable: f"v{position}" for position, variable in enumerate(variables)}
-    text = f"{{ [{', '.join(names.values())}] : {_condition_text(condition, names)} }}"
+def _context() -> Iterator[isl.Context]:
     context = isl.Context()
     context.set_max_operations(MAX_OPERATIONS)
     try:
-        yield isl.Set.read_from_str(context, text), variables
+        yield context
     except isl.Error as error:
         raise Undecided from error
+
+
+def _posed(condition: Condition, first: Iterable[Variable] = ()) -> tuple[str, list[Variable]]:
+    """The set where `condition` holds, as isl reads it, and the variable of each dimension."""
+    variables = list(dict.fromkeys([*first, *variables_in(condition)]))
+    names = {variable: f"v{position}" for position, variable in enumerate(variables)}
+    return f"{{ [{', '.join(names.values())}] : {_condition_text(condition, names)} }}", variables
 
 
 def _condition_text(condition: Condition, names: dict[Variable, str]) -> str:

@@ -43,8 +43,10 @@ class _Survey:
     target: Target
 
     def frontier(self) -> list[Option]:
-        found = [each for order in plans.orders(self.s, self.stage) for each in self._of(order)]
         frontier = [Option(Plan(), {}, self.start.stages[self.stage].usual_latency, 0)]
+        if self._is_fast_enough(frontier[0].cycles):
+            return frontier
+        found = [each for order in plans.orders(self.s, self.stage) for each in self._of(order)]
         for option in sorted(found, key=lambda each: (each.cost, each.cycles)):
             if self._gains(option, frontier[-1].cycles):
                 frontier.append(option)

@@ -116,6 +116,7 @@ def test_when_isl_gives_up_the_answer_is_cautious(monkeypatch, capfd):
     s, _ = scheduled(skewed, (5, 5))
     assert not carries_dependence(loop_ops(s)["j"])
     monkeypatch.setattr(solver, "MAX_OPERATIONS", 1)
+    solver.forget()
     with pytest.raises(hcl.ScheduleError, match="too intricate"):
         s["S"].reorder("j", "i")
     assert capfd.readouterr().err == ""
