@@ -3,6 +3,7 @@
 import time
 
 import hcl
+from hcl.passes.analysis import solver
 
 FIXED = hcl.Fixed(26, 20)
 
@@ -49,14 +50,23 @@ def layers(count):
     return hcl.create_schedule([hcl.placeholder(*pair, FIXED) for pair in pairs], kernel)
 
 
-def primitive_times(stages, rounds):
-    """The best CPU seconds of each primitive on the middle one of so many stages."""
-    s = layers(stages)
+def best_time(s, apply, rounds):
+    """The best CPU seconds of `apply` on a copy of `s`, each time with no proof remembered."""
 
-    def once(apply):
+    def once():
         twin = s.copy()
+        solver.forget()
         start = time.process_time()
-        apply(twin[f"layer{stages // 2}"])
+        apply(twin)
         return time.process_time() - start
 
-    return {name: min(once(apply) for _ in range(rounds)) for name, apply in PRIMITIVES.items()}
+    return min(once() for _ in range(rounds))
+
+
+def primitive_times(stages, rounds):
+    """The time of each primitive on the middle one of so many stages."""
+    s, middle = layers(stages), f"layer{stages // 2}"
+    return {
+        name: best_time(s, lambda twin: apply(twin[middle]), rounds)
+        for name, apply in PRIMITIVES.items()
+    }

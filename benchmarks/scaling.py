@@ -8,6 +8,7 @@ from functools import partial, reduce
 import numpy as np
 
 import hcl
+from hcl.passes.analysis import solver
 
 _SAMPLE = hcl.Fixed(16, 8)
 
@@ -15,6 +16,7 @@ _SAMPLE = hcl.Fixed(16, 8)
 def _best(call, rounds, clock=time.process_time):
     times = []
     for _ in range(rounds):
+        solver.forget()
         start = clock()
         call()
         times.append(clock() - start)
@@ -151,6 +153,7 @@ def _time_to_check(height, width):
     s.to("image", [s["pad"], s["blend"]], fifo_depth=2)
     s.to("pad", s["blur"], fifo_depth=2)
     s.to("blur", s["blend"], fifo_depth=2)
+    solver.forget()
     start = time.process_time()
     found = hcl.check_fifos(s, np.zeros((height, width), np.uint8))
     assert found.depths["image_to_blend"] == width + 1

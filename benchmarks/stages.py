@@ -1,8 +1,6 @@
 """What a stage primitive costs, among two convolutions and among a hundred."""
 
-import time
-
-from benchmarks.primitives import layers
+from benchmarks.primitives import best_time, layers
 
 PRIMITIVES = {
     "compute_at": lambda s, first, second: s[first].compute_at(s[second], 3),
@@ -14,13 +12,9 @@ PRIMITIVES = {
 
 
 def stage_times(stages, rounds):
-    """The best CPU seconds of each primitive on the middle two of so many stages."""
-    s = layers(stages)
-    pair = f"layer{stages // 2 - 1}", f"layer{stages // 2}"
-    times = {name: [] for name in PRIMITIVES}
-    for name, apply in [*PRIMITIVES.items()] * rounds:
-        twin = s.copy()
-        start = time.process_time()
-        apply(twin, *pair)
-        times[name].append(time.process_time() - start)
-    return {name: min(each) for name, each in times.items()}
+    """The time of each primitive on the middle two of so many stages."""
+    s, pair = layers(stages), (f"layer{stages // 2 - 1}", f"layer{stages // 2}")
+    return {
+        name: best_time(s, lambda twin: apply(twin, *pair), rounds)
+        for name, apply in PRIMITIVES.items()
+    }
