@@ -97,7 +97,7 @@ def _given(s: Schedule, module: Module, inputs: Mapping[str, Data]) -> Iterator[
 
 def _converted(name: str, kind: str, dtype: Type, line: SourceLine | None, data: Data) -> Entry:
     array = Array(data, host_type(dtype))
-    values, exact = np.asarray(array, np.float64), np.asarray(data, np.float64)
+    values, exact = runs.as_floats(array, name), runs.as_floats(data, name)
     overflows = set_bits = 0
     if not isinstance(dtype, Float) and values.size:
         held = ir_type(dtype)
@@ -198,7 +198,7 @@ def _users_values(
     expected = {}
     for handle, values in reference.items():
         (name,) = runs.names_of(handle, written, "reference")
-        expected[name] = np.asarray(storage.exact_array(values, "`reference`"), np.float64)
+        expected[name] = runs.as_floats(storage.exact_array(values, "`reference`"), name)
     expected = _as_declared(expected, layouts)
     for name, array in expected.items():
         if array.shape != results[name].shape:

@@ -11,7 +11,7 @@ import numpy as np
 from hcl.backends import cpu
 from hcl.backends.host.array import Array, host_type
 from hcl.dialect import ops, storage, views
-from hcl.dialect.errors import APIError
+from hcl.dialect.errors import APIError, HCLValueError
 from hcl.dialect.module import Module
 from hcl.dialect.signature import Argument, as_called, signature_of
 from hcl.dialect.storage import Data
@@ -49,7 +49,7 @@ class Runner:
         listed = results if isinstance(results, tuple) else () if results is None else (results,)
         outputs = (each.name for each in self.signature if each.direction is Direction.OUT)
         arrays.update(zip(outputs, listed, strict=True))
-        return {name: np.asarray(array, np.float64) for name, array in arrays.items()}
+        return {name: as_floats(array, name) for name, array in arrays.items()}
 
     @property
     def written(self) -> list[Argument]:
@@ -86,6 +86,16 @@ class ProbedRunner(Runner):
             probe.name: Reading(count, figure, log[probe.log.start : probe.log.stop][: count[0]])
             for probe, count, figure in zip(self.probes, counts, figures, strict=True)
         }
+
+
+def as_floats(values: Array | Data, name: str) -> Data:
+    """The nearest `float64` values, in which ranges and errors are measured."""
+    try:
+        return np.asarray(values, np.float64)
+    except OverflowError:
+        raise HCLValueError(
+            f"`{name}` holds values of over 1,024 bits, too large to measure in Float(64)"
+        ) from None
 
 
 def initialised(module: Module) -> list[Buffer]:

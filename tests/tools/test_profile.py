@@ -124,3 +124,13 @@ def test_arguments_are_laid_out_as_the_schedule_takes_them(arrange, layout):
     assert (result["B"].max, result["B"].sqnr_db) == (4, math.inf)
     with pytest.raises(hcl.HCLError, match="this schedule gives `A` the shape"):
         hcl.profile(s, a.ravel())
+
+
+def test_integers_past_the_range_of_a_float_are_refused():
+    def same(A):
+        return hcl.compute((1,), lambda i: A[i], "B", A.dtype)
+
+    s = hcl.create_schedule([hcl.placeholder((1,), "A", hcl.Int(2000))], same)
+    assert hcl.profile(s, [2**900])["B"].max == 2.0**900
+    with pytest.raises(hcl.HCLError, match="`A` holds values of over 1,024 bits"):
+        hcl.profile(s, [2**1900])

@@ -88,7 +88,7 @@ class Model:
     def _include(self, name: str, values: Data) -> None:
         if name not in self.ranges:
             return
-        values = np.asarray(values, np.float64)
+        values = runs.as_floats(values, name)
         if name not in self._kept and not np.isfinite(values).all():
             raise HCLValueError(
                 f"`{name}` holds NaN or infinity, which no fixed-point type can",
