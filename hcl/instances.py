@@ -32,7 +32,10 @@ def customize_instance(
 
 
 def replay(inner_schedules: Sequence[Schedule], schedule: Schedule) -> Schedule:
-    """Apply to the whole program what its instances applied to themselves."""
+    """Apply to the whole program what its instances applied to themselves.
+
+    Those steps stay out of its history, which could not otherwise be pasted after the same kernel.
+    """
     calls = _calls(schedule.trace.body) if inner_schedules else []
     passed = _passed(calls)
     homes = {formal: call.function.name for call in calls for formal in call.function.tensors}
@@ -51,6 +54,7 @@ def replay(inner_schedules: Sequence[Schedule], schedule: Schedule) -> Schedule:
                 variants = [[each, *rest] for each in _outside(first, origins)]
             for each in variants:
                 getattr(receiver, step.primitive)(*each, **options)
+    schedule._forget_history()
     return schedule
 
 

@@ -6,14 +6,14 @@ import numbers
 import re
 from collections.abc import Iterator, Mapping
 from contextlib import AbstractContextManager, contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from types import MappingProxyType
 from typing import TypeAlias
 
 import numpy as np
 
 from hcl.dialect import views
-from hcl.dialect.errors import ScheduleError
+from hcl.dialect.errors import PassWarning, ScheduleError
 from hcl.dialect.limits import MAX_ELEMENTS
 from hcl.dialect.module import Module
 from hcl.dialect.source import user_line
@@ -27,6 +27,7 @@ from hcl.passes.schedule.draft import Draft, Name, Removal, listing, names_in
 from hcl.passes.schedule.legality import require_parallel_loops
 from hcl.passes.schedule.models import require_same_models
 from hcl.schedule.history import History, Step, spelled
+from hcl.schedule.repeats import repeated_loops, repeated_stages
 
 AxisLike: TypeAlias = Axis | ReduceAxis | int | str
 
@@ -66,27 +67,12 @@ def flag_of(value: object, name: str) -> bool:
     return bool(value)
 
 
-def _repeated_loops(trace: Trace, module: Module) -> dict[tuple[str, str], str]:
-    """By stage and axis, the name of each loop that repeats one in an earlier statement.
-
-    A reduction is an expression, so it runs wherever it is used, and only the first of its loops
-    has the traced name. The others have that name with a number.
-    """
-    repeats: dict[tuple[str, str], str] = {}
-    for loop in views.walk(module.op, *views.FOR_OPS):
-        if (name := views.name_of(loop)) not in trace.names:
-            traced = name.rpartition("_")[0]
-            for stage in (op for op in views.ancestors(loop) if op.name == views.STAGE_OP):
-                if traced not in map(views.name_of, views.walk(stage, *views.FOR_OPS)):
-                    repeats.setdefault((views.name_of(stage), traced), name)
-    return repeats
-
-
 class ScheduleCore:
     """The base of the classes that give `Schedule` its primitives."""
 
     is_whole = True  # false for an instance's own schedule, whose arguments are not the kernel's
-    _repeats: Mapping[tuple[str, str], str] = MappingProxyType({})  # see `_repeated_loops`
+    _repeats: Mapping[tuple[str, str], str] = MappingProxyType({})  # as `repeated_loops` gives
+    _copies: Mapping[str, str] = MappingProxyType({})  # as `repeated_stages` gives
 
     def __init__(
         self, trace: Trace, retyped: Mapping[str, Type] | None = None, name: str = ""
@@ -95,8 +81,8 @@ class ScheduleCore:
         self.retyped = dict(retyped or {})
         self.name = name
         self._state = State(build_module(trace, self.retyped))
-        if repeats := _repeated_loops(trace, self.module):
-            self._repeats = repeats
+        self._repeats = repeated_loops(trace, self.module)
+        self._copies = repeated_stages(trace, self.module)
 
     @property
     def module(self) -> Module:
@@ -124,7 +110,28 @@ class ScheduleCore:
         require_same_models(step.primitive, before.module, draft.module)
         gone = set(names_in(before.module)) - set(names_in(draft.module))
         removed = {**before.removed, **dict.fromkeys(gone, Removal(step.primitive, step.line))}
+        self._warn_of_copies(step)
         self._state = State(draft.module, History((*before.history, step)), removed)
+
+    def _warn_of_copies(self, step: Step) -> None:
+        """The first time that a stage is scheduled, unless one of its copies already has been."""
+        copies = [name for name, traced in self._copies.items() if traced == step.stage]
+        if copies and not any(each.stage in (step.stage, *copies) for each in self.history):
+            PassWarning(
+                f"`{step.primitive}` applies to `{step.stage}`, and not to its copies: "
+                f"{listing(copies)}",
+                hint="a function is copied for other types, and for one tensor passed twice; "
+                f"schedule s[{copies[0]!r}] too",
+            ).warn()
+
+    def _axes(self, stage: str) -> list[Axis]:
+        """The axes that `stage` had before any primitive."""
+        traced = self.trace.axes.get(self._copies.get(stage, stage), ())
+        return [replace(each, stage=stage) for each in traced]
+
+    def _forget_history(self) -> None:
+        """Take the steps so far as part of the program, which makes them whenever it is traced."""
+        self._state = replace(self._state, history=History())
 
     def _axis_name(self, stage: str, axis: AxisLike) -> str:
         """The name of the loop that `axis` stands for in `stage`. `Draft.loop` finds the loop."""
@@ -136,7 +143,7 @@ class ScheduleCore:
     def _traced_name(self, stage: str, axis: ReduceAxis | int | str) -> str:
         if isinstance(axis, str):
             return self._renumbered(stage, axis)
-        original = self.trace.axes.get(stage, ())
+        original = self._axes(stage)
         hint = f"the original axes of `{stage}` are: {listing(a.name for a in original) or 'none'}"
         if isinstance(axis, ReduceAxis):
             matches = [each.name for each in original if each.variable == axis.name]
@@ -155,7 +162,7 @@ class ScheduleCore:
     def _renumbered(self, stage: str, name: str) -> str:
         """`x_0` for `x`, if the stage's own `x` took that number because another stage has one."""
         stem, dot, rest = name.partition(".")
-        own = [each.name for each in self.trace.axes.get(stage, ())]
+        own = [each.name for each in self._axes(stage)]
         numbered = [each for each in own if re.fullmatch(rf"{re.escape(stem)}_\d+", each)]
         if len(numbered) != 1 or stem in own:
             return name

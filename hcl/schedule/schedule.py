@@ -31,7 +31,7 @@ class Stage(LoopPrimitives, StagePrimitives, DataflowPrimitives, WidthPrimitives
     @property
     def axis(self) -> list[Axis]:
         """The stage's original axes, which integers index whatever has become of them."""
-        return list(self.schedule.trace.axes.get(self.name, ()))
+        return self.schedule._axes(self.name)
 
     def __repr__(self) -> str:
         return f"Stage({self.name!r})"

@@ -156,3 +156,39 @@ def test_each_stage_that_uses_one_reduction_has_a_loop_of_its_own(axis):
     assert "unroll" not in first
     assert "in range(4):  # unroll" in second
     assert hcl.build(s)([1, 2, 3, 4]).asnumpy().tolist() == [100, 110]
+
+
+def test_a_copy_of_a_function_is_pointed_out_and_has_the_same_axes():
+    @hcl.def_()
+    def add_into(X, Y):
+        hcl.update(Y, lambda i: X[i] + Y[i], "U")
+
+    def kernel(A, B):
+        add_into(A, B)
+        add_into(B, B)
+
+    s = hcl.create_schedule([hcl.placeholder((4,), name) for name in "AB"], kernel)
+    with pytest.warns(PassWarning, match="applies to `U`, and not to its copies: U_0"):
+        s["U"].pipeline(0)
+    s["U_0"].pipeline(s["U_0"].split(s["U_0"].axis[0], 2)[0])
+    assert str(s).count("# pipeline") == 2
+    b = [1, 1, 1, 1]
+    hcl.build(s)([1, 2, 3, 4], b)
+    assert b == [4, 6, 8, 10]
+
+
+def test_a_history_can_be_pasted_after_instances_that_schedule_themselves():
+    def lane(X):
+        Y = hcl.compute(X.shape, lambda i: X[i] + 1, "Y")
+        hcl.customize([X])[Y].split(0, 2)
+        return Y
+
+    def kernel(A):
+        first, second = hcl.instantiate(lane, "lane", 2)
+        return hcl.copy(second(first(A)), "B")
+
+    s, fresh = (hcl.create_schedule([hcl.placeholder((4,), "A")], kernel) for _ in range(2))
+    s["B"].pipeline(0)
+    exec(repr(s.history), {"s": fresh})
+    assert str(fresh) == str(s)
+    assert str(s).count(".outer in") == 2
