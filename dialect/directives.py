@@ -105,7 +105,7 @@ class Banking(Directive):
 
 @dataclass(frozen=True)
 class Storage(Directive):
-    """On a buffer: the kind of memory that holds it."""
+    """On a buffer or a FIFO: the kind of memory that holds it."""
 
     key = "hcl.storage"
     kind: Literal["bram", "uram", "lutram", "rom", "registers"]

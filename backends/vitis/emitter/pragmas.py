@@ -25,7 +25,7 @@ from hcl.dialect.directives import (
 from hcl.dialect.extents import Profile
 from hcl.dialect.interval import Interval
 from hcl.dialect.module import TOP
-from hcl.dialect.views import Buffer, BufferKind, Function, Loop, Operation, owner
+from hcl.dialect.views import Buffer, BufferKind, Function, Loop, Operation, Stream, owner
 from hcl.passes.lowering.extraction import OUTLINED
 
 
@@ -139,6 +139,17 @@ def for_array(buffer: Buffer, name: str, legacy: bool) -> list[Statement]:
         rule(d, buffer, name, legacy) for kind, rule in rules for d in kind.all_on(buffer.value)
     )
     return [pragma(text) for text in texts if text]
+
+
+def for_fifo(fifo: Operation, name: str, legacy: bool) -> list[Statement]:
+    """The lines that follow a FIFO's declaration."""
+    texts = [_options("stream", variable=name, depth=Stream(fifo.result).depth)]
+    for each in Storage.all_on(fifo):
+        if legacy:
+            texts.append(_options("resource", variable=name, core=f"FIFO_{each.kind.upper()}"))
+        else:
+            texts.append(_options("bind_storage", variable=name, type="fifo", impl=each.kind))
+    return list(map(pragma, texts))
 
 
 def for_result(binding: Binding, name: str) -> Statement:

@@ -5,10 +5,10 @@ from __future__ import annotations
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
+from hcl.backends.vitis.emitter import pragmas
 from hcl.backends.vitis.emitter.buffers import Variable
 from hcl.backends.vitis.emitter.conversions import assigned
 from hcl.backends.vitis.emitter.expression import Traits, spell, traits_of, variable
-from hcl.backends.vitis.emitter.layout import pragma
 from hcl.dialect import rewrite
 from hcl.dialect.directives import SideChannels
 from hcl.dialect.encoding import Value
@@ -77,8 +77,8 @@ def introduce(printer: FunctionPrinter, value: Value) -> StreamVariable:
 
 def declare(printer: FunctionPrinter, op: Operation) -> None:
     stream = introduce(printer, op.result)
-    depth = pragma(f"stream variable={stream.name} depth={Stream(op.result).depth}")
-    printer.scope.add(f'{stream.declaration}("{stream.name}");', depth)
+    lines = pragmas.for_fifo(op, stream.name, printer.unit.legacy)
+    printer.scope.add(f'{stream.declaration}("{stream.name}");', *lines)
 
 
 def push(printer: FunctionPrinter, op: Operation) -> None:

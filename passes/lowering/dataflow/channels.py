@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from hcl.dialect import rewrite, views
 from hcl.dialect.affine import Affine
 from hcl.dialect.builder import Builder
-from hcl.dialect.directives import PingPong, Route
+from hcl.dialect.directives import PingPong, Route, Storage
 from hcl.dialect.encoding import Value
 from hcl.dialect.errors import Note, ScheduleError
 from hcl.dialect.source import SourceLine
@@ -23,6 +23,7 @@ from hcl.passes.lowering.dataflow.taps import Tap, Untappable
 from hcl.passes.lowering.dataflow.versions import Version
 
 _LEAST_DEPTH = 2  # lets both ends of a FIFO move a word in each cycle
+_RAMS = (Storage("bram"), Storage("uram"), Storage("lutram"))  # what a FIFO can be made of
 _PING_PONG = 'pass `kind="pingpong"`'
 
 # What is wrong, over the elements at stake, and a way forward besides a ping-pong buffer.
@@ -130,22 +131,29 @@ def _distribute(
         if (mismatch := order.mismatch(taps.order_of(source, reader.taps))) is not None:
             raise _mismatched(reader.route, mismatch, reader.taps, order.visits[0].line)
 
-    def fifo(name: str, depth: int | None) -> Value:
+    def fifo(name: str, route: Route | None) -> Value:
+        """The one that `route` asks for, or the short one from the writer to a copy stage."""
         words = math.prod(source.shape)
+        depth = _LEAST_DEPTH if route is None else route.depth or max(words, 1)
         builder, word = Builder.at_start(region.block), StreamType(source.element)
-        return builder.fifo(name, word, depth=depth or max(words, 1), words=words)
+        stream = builder.fifo(name, word, depth=depth, words=words)
+        if route is not None and tensor.kind is BufferKind.LOCAL:
+            Storage.set_all(
+                stream, [each for each in Storage.all_on(tensor.value) if each in _RAMS]
+            )
+        return stream
 
     def branch(process: Operation) -> str:
         return region.names.claim(f"{tensor.name}_to_{views.name_of(process)}")
 
     trunk = None
     if pushes:
-        trunk = fifo(source.name, streaming[0].route.depth if is_direct else _LEAST_DEPTH)
+        trunk = fifo(source.name, streaming[0].route if is_direct else None)
     elif writer is not None:
         PingPong().put_on(source.value)
     copier, fifos = None, [trunk]
     if not is_direct:
-        fifos = [fifo(branch(each.process), each.route.depth) for each in streaming]
+        fifos = [fifo(branch(each.process), each.route) for each in streaming]
         arrays = [versions.like(Builder.at_start(region.block), branch(p), tensor) for p in others]
         for process, array in zip(others, arrays, strict=True):
             PingPong().put_on(array)

@@ -492,3 +492,19 @@ def test_bad_arguments_leave_the_schedule_as_it_was():
     with pytest.warns(APIWarning, match="describe a port"):
         s.to("B", s["C"], mode="stream", burst_len=4)
     assert repr(s.history) == "s.to('B', 'C')"
+
+
+def test_store_in_chooses_the_memory_of_the_fifos_to_a_tensors_readers():
+    def kernel(A):
+        B = hcl.compute(A.shape, lambda i: A[i] + 1, "B")
+        C = hcl.compute(A.shape, lambda i: B[i] * 2, "C")
+        return hcl.compute(A.shape, lambda i: B[i] + C[i], "D")
+
+    s = hcl.create_schedule([hcl.placeholder((4096,), "A")], kernel)
+    s.to("B", [s["C"], s["D"]])
+    s.to("C", s["D"])
+    s.store_in("B", "uram")
+    bound = re.findall(r"bind_storage variable=(\w+) type=fifo impl=uram", hcl.build(s, "vhls"))
+    assert sorted(bound) == ["B_to_C", "B_to_D"]
+    memories = hcl.estimate(s, hcl.Platform.kv260).memories
+    assert (memories["B_to_D"], memories["C"][0]) == (("URAM", 1), "BRAM")
