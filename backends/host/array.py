@@ -101,7 +101,11 @@ class Array:
     def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> Data:
         if copy is False:
             raise HCLValueError("an hcl array cannot be viewed by NumPy, only copied")
-        return np.asarray(self.asnumpy(), dtype)
+        values = self.asnumpy()
+        if values.dtype == object and dtype is not None and np.issubdtype(dtype, np.floating):
+            # Python's own conversion raises where the nearest float is infinite.
+            values = np.vectorize(lambda x: storage.nearest_float(x, Float(64)), [float])(values)
+        return np.asarray(values, dtype)
 
     def __repr__(self) -> str:
         return repr(self.asnumpy())

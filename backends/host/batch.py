@@ -61,13 +61,15 @@ def _plan(
     function: BuiltFunction, taken: list[Argument], given: dict[str, object]
 ) -> tuple[int, set[str], BuiltFunction]:
     """The number of items, the inputs that serve them all, and the function for one of them."""
-    if any(port.length or (port.profile and not port.dim) for port in function.ports):
-        raise APIError(
-            "`batch` cannot stack items whose sizes depend on their values",
-            hint="call a kernel that has `bounds=` or hcl.trim once for each item",
-        )
     shapes = {each.name: sizes.shape_of(given[each.name], each) for each in taken}
     shared = {each.name for each in taken if len(shapes[each.name]) <= len(each.shape)}
+    bounded = {port.name for port in function.ports if port.profile and not port.dim}
+    if any(port.length for port in function.ports) or not bounded <= shared:
+        raise APIError(
+            "`batch` cannot stack items whose sizes depend on their values",
+            hint="let one value of an argument with `bounds=` serve all items, and call a kernel "
+            "that has hcl.trim once for each",
+        )
     for each in taken:
         if each.name in shared and each.direction is Direction.INOUT:
             raise APIError(f"the kernel writes `{each.name}`, so each item needs one of its own")
@@ -79,7 +81,10 @@ def _plan(
         )
     if not function._is_dynamic:
         return counts[0], shared, function
-    items = [np.broadcast_to(0, shape[name not in shared :]) for name, shape in shapes.items()]
+    items = [
+        given[name] if name in shared else np.broadcast_to(0, shape[1:])
+        for name, shape in shapes.items()
+    ]
     return counts[0], shared, function._sized_for(function._by_position(items))
 
 

@@ -40,9 +40,12 @@ class OnChip:
     @classmethod
     def of(cls, declaration: Operation) -> Self:
         name, line = views.name_of(declaration), views.line_of(declaration)
+        chosen = Storage.on(declaration.result)
+        storage = chosen.kind if chosen else None
         if declaration.name == ops.FIFO.name:
             stream = Stream(declaration.result)
-            return cls(name, line, 1, stream.depth, stream.type.element.bits * stream.type.lanes)
+            width = stream.type.element.bits * stream.type.lanes
+            return cls(name, line, 1, stream.depth, width, storage)
         buffer = Buffer(declaration.result)
         ways = [1] * len(buffer.shape)
         for banking in Banking.all_on(buffer.value):
@@ -50,9 +53,9 @@ class OnChip:
             factor = None if banking.kind == "complete" else banking.factor
             ways[banking.dim - 1] = min(factor or extent, extent)
         depth = math.prod(-(-extent // n) for extent, n in zip(buffer.shape, ways, strict=True))
-        copies, storage = PingPong.on(buffer.value), Storage.on(buffer.value)
+        copies = PingPong.on(buffer.value)
         banks = math.prod(ways) * (copies.banks if copies else 1)
-        return cls(name, line, banks, depth, buffer.element.bits, storage.kind if storage else None)
+        return cls(name, line, banks, depth, buffer.element.bits, storage)
 
     def cost(self, family: Family) -> tuple[str, int]:
         """The resource that holds it, as reports name it, and how much of that it takes."""

@@ -13,7 +13,7 @@ from hcl.dialect.errors import APIError
 from hcl.dialect.views import Buffer
 from hcl.passes.lowering import pipeline
 from hcl.passes.ports.layout import ports_of
-from hcl.passes.ports.placement import has_crossings, split
+from hcl.passes.ports.placement import has_crossings, has_interfaces, split
 from hcl.passes.ports.rules import check_ports
 from hcl.passes.schedule.draft import listing
 from hcl.schedule import Schedule
@@ -32,7 +32,8 @@ def estimate(schedule: Schedule, platform: Platform, clock_mhz: float = 100) -> 
         )
     board, period = board_and_period(platform, clock_mhz)
     scheduled = schedule.module
-    lowered = pipeline.lower(split(scheduled).xcel if has_crossings(scheduled) else scheduled)
+    has_ports = has_crossings(scheduled) or has_interfaces(scheduled)
+    lowered = pipeline.lower(split(scheduled).xcel if has_ports else scheduled)
     arguments = list(map(Buffer, lowered.top.parameters))
     plain = [each for each in arguments if Interface.on(each.value) is None]
     notes = []

@@ -15,6 +15,7 @@ from hcl.dialect.directives import Crossing, Interface, Route
 from hcl.dialect.errors import Note, ScheduleError
 from hcl.dialect.module import Module
 from hcl.dialect.views import Buffer, BufferKind, Direction, Function, Operation
+from hcl.passes.analysis.coverage import overwrites
 from hcl.passes.analysis.nest import Nest
 from hcl.passes.lowering.extraction import OUTLINED, extract_function
 from hcl.passes.ports.functions import (
@@ -108,10 +109,22 @@ def split(scheduled: Module, *, place: bool = True) -> Parts:
     if all(each.phase is Phase.KERNEL for each in statements):
         inner, builder = enclose(host, "kernel", parameters_of(host.top))
         builder.call(inner, host.top.parameters)
-        return Parts(host, scheduled, inner.name)
+        return Parts(host, _with_pure_outputs(scheduled), inner.name)
     kernel = _extract_kernel(host, statements)
     host.verify(after="placement")
     return Parts(host, entered_at(host, kernel.name), kernel.name, is_split=True)
+
+
+def _with_pure_outputs(kernel: Module) -> Module:
+    """An argument that is written whole and never read need not be sent, and can be a stream."""
+    if all(Buffer(each).direction is not Direction.INOUT for each in kernel.top.parameters):
+        return kernel
+    result = kernel.clone()
+    nest = Nest.of(result.top.op)
+    updated = (b for b in map(Buffer, result.top.parameters) if b.direction is Direction.INOUT)
+    for buffer in [each for each in updated if overwrites(nest, each)]:
+        views.set_attributes(buffer.value, {views.DIRECTION: Direction.OUT.value})
+    return result
 
 
 def _extract_kernel(host: Module, statements: list[_Statement]) -> Function:

@@ -62,7 +62,8 @@ def _flaw(port: Port) -> tuple[str, str] | None:
     if port.mode == "axis" and port.is_dynamic:
         return "its shape is dynamic, and a frame has a fixed length", 'use "m_axi"'
     if port.mode == "axis" and port.is_read and port.is_written:
-        return "a stream goes one way, and it is both read and written", "compute a new tensor"
+        hint = "compute a new tensor, or write every element and read none"
+        return "a stream goes one way, and it is both read and written", hint
     if "row" in (port.interface.last, port.interface.user) and port.row % port.lanes:
         reason = f"a row of {port.row} elements would end within a word of {port.lanes}"
         return reason, "choose a width that divides the row, or mark frames only"

@@ -1,3 +1,4 @@
+import numpy as np
 import pytest
 
 import hcl
@@ -59,3 +60,37 @@ def test_the_options_of_to_and_of_interface_add_up_in_any_order():
     assert "ap_uint<64> A[4]" in text and "A_buffer" in text and "read_burst_length=64" in text
     s.to(A, xcel, mode=hcl.IO.Stream)
     assert "hls::stream<ap_axiu<64, 0, 0, 0>> &A" in hcl.build(s, "vhls")
+
+
+def filling(count):
+    def kernel(A, out):
+        with hcl.for_(0, count, tag="fill") as i:
+            out[i] = A[i] + 1
+
+    s = hcl.create_schedule([hcl.placeholder((4,), name) for name in ("A", "out")], kernel)
+    s["fill"].pipeline(0)
+    return s
+
+
+def test_an_argument_that_is_only_written_and_whole_can_be_a_stream(tmp_path):
+    s, out = filling(4), np.full(4, 9)
+    s.interface("out", "axis")
+    assert hcl.estimate(s, hcl.Platform.pynq_z2).fits
+    f = hcl.build(s, hcl.Platform.pynq_z2, project=tmp_path)
+    f([1, 2, 3, 4], out)
+    assert out.tolist() == [2, 3, 4, 5] and "load_out" not in f.src
+    with pytest.raises(hcl.HCLError, match="both read and written"):
+        filling(3).interface("out", "axis")  # its last element must come from the caller
+
+
+def test_a_fifo_in_a_kind_of_memory_that_the_part_lacks_is_refused(tmp_path):
+    def kernel(A):
+        B = hcl.compute(A.shape, lambda i: A[i] + 1, "B")
+        return hcl.compute(A.shape, lambda i: B[i] + 1, "C")
+
+    s = hcl.create_schedule([hcl.placeholder((64,), "A")], kernel)
+    s.to("B", s["C"], fifo_depth=32)
+    s.store_in("B", "uram")
+    s["B"].pipeline(0)
+    with pytest.raises(hcl.DeviceError, match="URAM"):
+        hcl.build(s, hcl.Platform.pynq_z2, project=tmp_path)

@@ -52,8 +52,6 @@ class Memory:
         name, declaration = views.name_of(value), views.definition(value)
         on_chip = None if declaration is None else OnChip.of(declaration)
         if views.is_stream(value):
-            if on_chip and (ram := Storage.on(value)):
-                on_chip = replace(on_chip, storage=ram.kind)
             word = Stream(value).type
             bits = word.element.bits * word.lanes
             return Memory(value, name, Kind.STREAM, bits, on_chip=on_chip, ports=1, copies=1)

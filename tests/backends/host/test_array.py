@@ -70,6 +70,7 @@ def test_numpy_takes_an_array_as_its_values():
     assert repr(array) == "array([ 0.5, -2. ])"
     assert np.sum(array) == -1.5
     assert np.asarray(Array([2**60 + 1], Fixed(99, 1)), float).tolist() == [2.0**60]
+    assert np.asarray(Array([-(2**1900), 3], Int(2000)), float).tolist() == [-np.inf, 3]
 
 
 def test_structs_are_refused_with_the_type_of_their_word():

@@ -82,3 +82,14 @@ except KeyboardInterrupt:
     print([each.name for each in threading.enumerate()].count("hcl"), f.batch([0, 0]))
 """
     assert run_python("-c", script) == "0 None\n"
+
+
+def test_one_value_of_a_bounded_argument_serves_every_item():
+    inputs = [hcl.placeholder((4,), "A"), hcl.placeholder((), "n", bounds=(0, 4))]
+    f = hcl.build(hcl.create_schedule(inputs, lambda A, n: hcl.compute((n,), lambda i: A[i] + 1)))
+    data = np.arange(8).reshape(2, 4)
+    assert f.batch(data, 3).asnumpy().tolist() == [[1, 2, 3], [5, 6, 7]]
+    with pytest.raises(hcl.HCLError, match="sizes depend on their values"):
+        f.batch(data, [3, 2])
+    with pytest.raises(hcl.HCLError, match="has the bounds"):
+        f.batch(data, 5)
