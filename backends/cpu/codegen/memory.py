@@ -10,7 +10,7 @@ from collections.abc import Callable
 from dataclasses import replace
 from functools import partial, reduce
 
-from hcl.backends.cpu.codegen.code import I64, POINTER, Form, Held, alignment, constant, vector
+from hcl.backends.cpu.codegen.code import I64, POINTER, Form, Held, alignment, vector
 from hcl.backends.cpu.codegen.context import Slot, slot
 from hcl.backends.cpu.codegen.layout import REGISTER_BYTES, STACK_BUFFER_BYTES, STACK_BYTES
 from hcl.backends.cpu.codegen.plan import KNOWN_AS, UNIFORM, needs_check
@@ -113,13 +113,10 @@ def _load_lanes(scope: Scope, access: Access, address: Held, step: int | None, f
         start = code.offset(address, -back, form.bits // 8)
         run = code.load(start, form.across(abs(step) * last + 1))
         return code.shuffle(run, [back + step * min(lane, last) for lane in range(count)])
-    # An idle lane gets a value within the range, so that what is known of later ops still holds.
-    span = None if form.kind == "float" else scope.plan.ranges.of(access.value)
-    idle = 0 if span is None or 0 in span else span.low
     form = form.across(count)
     place, suffix, where = _masked(scope, address, step, form)
     name = f"llvm.masked.{'load' if step == 1 else 'gather'}.{suffix}"
-    return code.call(name, form, [place, where, code.spread(constant(idle, form), count)])
+    return code.call(name, form, [place, where, scope.idle(access.value, form)])
 
 
 def store(scope: Scope, op: Operation) -> None:

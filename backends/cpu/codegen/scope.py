@@ -13,6 +13,7 @@ from hcl.backends.cpu.codegen.code import (
     I64,
     POINTER,
     Code,
+    Form,
     Held,
     Unit,
     constant,
@@ -104,6 +105,12 @@ class Scope:
         assert self.parent is not None
         held = self.parent.get(value)
         return held if held.is_constant else self.parameter(value, self.code.fresh(held.form))
+
+    def idle(self, value: Value, form: Form) -> Held:
+        """`value` in lanes that do not compute it. It is in range, for later ops rely on that."""
+        span = None if form.kind == "float" else self.plan.ranges.of(value)
+        number = 0 if span is None or 0 in span else span.low
+        return self.code.spread(constant(number, form), form.lanes)
 
     def parameter(self, value: Value, held: Held) -> Held:
         self.values[value] = self.parameters[value] = held

@@ -176,9 +176,9 @@ def _masked_if(scope: Scope, op: Operation, condition: Held) -> None:
         with code.when(busy):
             block(scope, side)
             values, ran = yielded(scope, side, forms), code.block
-        unused = [Held("zeroinitializer", value.form) for value in values]
-        pairs = zip(values, unused, strict=True)
-        results.append([code.merge([(value, ran), (zero, skipped)]) for value, zero in pairs])
+        idle = map(scope.idle, op.results, (value.form for value in values))
+        pairs = zip(values, idle, strict=True)
+        results.append([code.merge([(value, ran), (other, skipped)]) for value, other in pairs])
     lanes.mask = outer
     for result, *sides in zip(op.results, *results, strict=True):
         scope.values[result] = code.select(condition, *sides)

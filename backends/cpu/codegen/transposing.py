@@ -33,10 +33,13 @@ def copy_rows(scope: Scope, loop: Loop) -> bool:
         return False
     width, size = min(_LINE_BITS // form.bits, _floor_power(trips)), form.bits // 8
     zero, last = constant(0, I64), lanes.used - 1
+    # Idle lanes may keep their zeros only if those are in range, for later ops rely on that.
+    fills_idle = is_inward and form.kind == "int" and 0 not in scope.plan.ranges.of(load.value)
+    filled = constant(lanes.count if fills_idle else lanes.used, I64)
     with code.counting(zero, constant(trips, I64), width, rolled=True) as counter:
         scope.values[loop.counter] = code.extreme("min", counter, trips - width)  # may overlap
         first, start = (memory.address_of(scope, access)[0] for access in (shared, own))
-        with code.counting(zero, constant(lanes.used, I64), side, rolled=True) as lane:
+        with code.counting(zero, filled, side, rolled=True) as lane:
             numbers = (code.extreme("min", code.binary("add", lane, n), last) for n in range(side))
             rows = [code.offset(first, code.binary("mul", n, step), size) for n in numbers]
             corner = code.offset(start, lane, size)

@@ -16,6 +16,7 @@ from itertools import takewhile
 from hcl.backends.cpu.codegen.layout import size_of
 from hcl.backends.cpu.codegen.plan import IN_BOUNDS, ROLLED, TRANSPOSES
 from hcl.backends.cpu.tuning.lanes import LaneView
+from hcl.backends.cpu.tuning.ranges import set_contents
 from hcl.dialect import views
 from hcl.dialect.affine import Affine, Variable
 from hcl.dialect.builder import Builder
@@ -24,7 +25,7 @@ from hcl.dialect.interval import Interval
 from hcl.dialect.module import TOP
 from hcl.dialect.ops import Predicate
 from hcl.dialect.rewrite import Copier
-from hcl.dialect.types import BufferType
+from hcl.dialect.types import BufferType, is_integer
 from hcl.dialect.views import Access, Buffer, Function, Loop
 from hcl.passes.schedule.extents import guarded
 
@@ -48,6 +49,7 @@ class Slice:
     sides: tuple[Side, ...]
     accesses: tuple[Access, ...]
     is_overwritten: bool  # so that it need not be copied in
+    contents: Interval | None  # what is known of its elements, which the copy must not lose
 
     @property
     def type(self) -> BufferType:
@@ -83,7 +85,12 @@ def _slice(view: LaneView, buffer: Buffer, accesses: list[Access]) -> Slice | No
             return None
         sides.append(side)
     own = [side for side in sides if counter in side.start.terms]
-    found = Slice(buffer, tuple(sides), tuple(accesses), _is_overwritten(view, sides, accesses))
+    loaded = (each.value for each in accesses if not each.is_store and is_integer(buffer.element))
+    contents = next(map(view.plan.ranges.of, loaded), None)
+    if contents and 0 not in contents and not all(side.is_safe for side in sides):
+        return None  # a lane that is masked off would load a zero, and might divide by it
+    is_overwritten = _is_overwritten(view, sides, accesses)
+    found = Slice(buffer, tuple(sides), tuple(accesses), is_overwritten, contents)
     if not found.is_written:
         return found if own else None
     are_apart = any(abs(side.start.terms[counter]) >= side.length for side in own)
@@ -146,6 +153,7 @@ class Packer(Copier):
         self._copies: dict[Buffer, tuple[Slice, Value]] = {}
         for each in slices:
             copy = builder.alloc(f"{each.buffer.name}.packed", each.type)
+            set_contents(copy, each.contents)
             self._copies[each.buffer] = each, copy
             if not each.is_overwritten:
                 self._transfer(each, copy, inward=True)

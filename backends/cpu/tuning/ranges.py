@@ -19,9 +19,14 @@ from hcl.passes.analysis.conditions import UNKNOWN, Condition, Constraint, compa
 from hcl.passes.analysis.ranges import Ranges
 
 CONTENTS = "hcl.cpu.contents"
-"""On a local: the least and the greatest value that any of its elements ever holds."""
+"""On a local: the least and the greatest value that a load from it can give."""
 
 _MAX_CHOICES = 3  # within one another, whose conditions are read together
+
+
+def set_contents(local: Value, span: Interval | None) -> None:
+    """The ends are kept as text, for an attribute's integer is one of 64 bits with a sign."""
+    views.set_attributes(local, {CONTENTS: span and [str(span.low), str(span.high)]})
 
 
 class TightRanges(Ranges):
@@ -87,4 +92,4 @@ class TightRanges(Ranges):
 
     def _contents(self, buffer: Buffer) -> Interval | None:
         ends = views.attribute(buffer.value, CONTENTS)
-        return Interval(*ends) if ends else super()._contents(buffer)
+        return Interval(*map(int, ends)) if ends else super()._contents(buffer)

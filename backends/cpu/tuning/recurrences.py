@@ -11,7 +11,7 @@ from functools import reduce
 
 from hcl.backends.cpu.codegen.plan import IN_BOUNDS
 from hcl.backends.cpu.tuning.base import Tuning
-from hcl.backends.cpu.tuning.ranges import CONTENTS, TightRanges
+from hcl.backends.cpu.tuning.ranges import TightRanges, set_contents
 from hcl.dialect import ops, views
 from hcl.dialect.affine import Affine
 from hcl.dialect.encoding import Value
@@ -28,7 +28,7 @@ def bound_recurrences(tuning: Tuning) -> None:
     allocs = views.walk(tuning.module.op, ops.ALLOC.name)
     found = {op.result: _contents(Buffer(op.result), tuning.ranges) for op in allocs}
     for table, span in found.items():
-        views.set_attributes(table, {CONTENTS: span and [span.low, span.high]})
+        set_contents(table, span)
     if any(found.values()):
         tuning.rewritten(by="bound_recurrences")
 
@@ -82,5 +82,7 @@ def _update(store: Access) -> list[Operation] | None:
         return value in steps
 
     follows(store.value)
+    if len(seen) > _MAX_STEPS:
+        return None  # a load that was not reached may be a step of another update
     loads = (Access(op) for op in steps.values() if op.name == ops.LOAD.name)
     return list(steps.values()) if all(_precedes(load, store) for load in loads) else None

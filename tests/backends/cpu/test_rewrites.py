@@ -1,12 +1,18 @@
 """Each rewrite of loops takes place where it may, and the results are those of exact integers."""
 
+from functools import reduce
+
 import numpy as np
 import pytest
 
 import hcl
-from hcl.backends.cpu import compile_module
+from hcl.backends.cpu import compile_module, tuned_program
 from hcl.backends.cpu.jit import Processor
 from hcl.backends.cpu.tuning.base import Tuning
+from hcl.backends.cpu.tuning.sums import plus
+from hcl.dialect import ops
+from hcl.dialect.types import BufferType
+from tests.backends.cpu import kernels
 
 
 @pytest.fixture
@@ -198,3 +204,95 @@ def test_a_table_is_bounded_by_its_longest_chain_of_updates(run, gain, back, is_
             table[:, i, j] = wrapped(np.maximum(total, 0), 16)
     assert (run(kernel, x) == table[:, 5, 5]).all()
     assert ("bound_recurrences" in run.steps) == is_bounded
+
+
+def test_a_long_update_cannot_hide_a_load_that_it_shares_with_a_short_one():
+    word = hcl.Int(32)
+    module, builder, (out,) = kernels.kernel(((), word))
+    table, zero = builder.alloc("table", BufferType((3,), word)), builder.constant(0, word)
+
+    def add(lhs, rhs):
+        return builder.cast(plus(builder, lhs, rhs), word)
+
+    for n in range(3):
+        builder.store(zero, table, [n])
+    with builder.looping("round", 0, 999):
+        following = add(builder.load(table, [1]), builder.constant(100, word))
+        long = add(builder.load(table, [0]), reduce(add, [zero] * 40))
+        builder.store(add(long, following), table, [1])
+        builder.store(following, table, [2])
+    last = [builder.load(table, [1]), builder.constant(7, word)]
+    builder.store(builder.apply(ops.REM, last, word), out, [])
+    result = np.zeros((), np.int32)
+    kernels.compiled(module, tune=True)._run([result])
+    assert result == 99900 % 7
+
+
+def mixed(rows, step):
+    """For each row, `step(total, row, q, k)` in loops that pass over that row 40 times."""
+
+    def element(i):
+        total = hcl.scalar(0, dtype="int32")
+        with hcl.for_(0, 40) as q, hcl.for_(0, 16) as k:
+            step(total, i, q, k)
+        return total.v
+
+    return hcl.compute((rows,), element, dtype="int32")
+
+
+def test_a_copy_of_a_table_keeps_its_range_so_that_products_stay_narrow(run):
+    table, x = np.arange(13 * 16).reshape(13, 16) + 1, noise("uint8", 40)
+
+    def kernel(x):
+        t = hcl.const_tensor(table, dtype="int64")
+
+        def step(total, i, q, k):
+            total.v += t[i, k] * t[i, 15 - k] * x[q] // 7
+
+        return mixed(13, step)
+
+    expected = ((table * table[:, ::-1])[..., None] * x // 7).sum(axis=(1, 2))
+    assert (run(kernel, x) == expected).all()
+    schedule = hcl.create_schedule([hcl.placeholder(x.shape, dtype="uint8")], kernel)
+    program = tuned_program(hcl.lower(schedule, integer=True), Processor("", "+avx2"), 1)
+    assert "x i128>" not in program.text
+
+
+@pytest.mark.parametrize(("rows", "skipped"), [(45, 1), (9, 0)])
+def test_an_idle_lane_finds_no_zero_in_a_copy_of_divisors(run, rows, skipped):
+    table, x = np.arange(rows * 16).reshape(rows, 16) + 1, noise("uint8", 40)
+
+    def kernel(x):
+        t = hcl.const_tensor(table, dtype="int32")
+
+        def step(total, i, q, k):
+            with hcl.if_(i != skipped - 1):
+                n = i - skipped
+                total.v ^= x[q] * 999 // t[n, k] + t[n, 15 - k] * t[n, k // 2]
+
+        return mixed(rows, step)
+
+    products = table[:, ::-1] * table[:, np.arange(16) // 2]
+    terms = x.astype(int) * 999 // table[..., None] + products[..., None]
+    expected = np.bitwise_xor.reduce(terms, axis=(1, 2))
+    assert (run(kernel, x) == np.r_[[0] * skipped, expected][:rows]).all()
+
+
+def test_a_lane_that_is_masked_off_gets_no_zero_from_a_side_that_was_skipped(run):
+    def kernel(x):
+        def step(total, i, q, k):
+            with hcl.if_(x[i] == 0):
+                window = sum(x[i - 1 + n] for n in range(20))
+                divisor = hcl.select(hcl.and_(i != 0, x[i] != 0), window + 1, 1)
+                total.v += 1000 // (divisor + x[i + 1])
+            with hcl.for_(0, 99):
+                total.v ^= x[i] * k
+
+        return mixed(64, step)
+
+    x, expected = noise("uint8", 84), np.zeros(64, int)
+    for _, k in np.ndindex(40, 16):
+        expected = (expected + 1000 // (x[1:65].astype(int) + 1) * (x[:64] == 0)) ^ (
+            x[:64].astype(int) * k
+        )
+    assert (run(kernel, x) == expected).all()
