@@ -131,6 +131,9 @@ def _divide(step: _Step) -> Held:
     code, dividend, divisor = step.code, step.span(0), step.span(1)
     form = holding(dividend, divisor, dividend.quotient(divisor))
     lhs, rhs = step.operands_as(form)
+    if rhs.form.lanes > 1 and divisor.low != divisor.high:
+        # Whatever an idle lane holds must not trap. Beside the division, this costs nothing.
+        rhs = code.select(code.compare(Predicate.NE, rhs, 0), rhs, 1)
     quotient, remainder = wide.divide(code, lhs, rhs)
     if step.row is ops.REM:
         return remainder
