@@ -41,10 +41,11 @@ def threads(rounds, n=1024):
         return hcl.compute((n, n), element, dtype=_SAMPLE)
 
     s = hcl.create_schedule([hcl.placeholder((n, n), dtype=_SAMPLE) for _ in "AB"], product)
-    a, results, times = _random(n, n), [_random(n, n), _random(n, n)], []
-    for count, result in zip((1, 2), results, strict=True):
-        f = hcl.build(s, threads=count)
-        times.append(_best(lambda: f(a, a, result), 2 * rounds, time.perf_counter))
+    a, results = _random(n, n), [_random(n, n), _random(n, n)]
+    calls = [partial(hcl.build(s, threads=k), a, a, each) for k, each in enumerate(results, 1)]
+    # They take turns, so that a slow spell of the machine does not fall on one of them alone.
+    turns = [[_best(call, 2, time.perf_counter) for call in calls] for _ in range(4 * rounds)]
+    times = np.min(turns, axis=0)
     assert np.array_equal(results[0].storage, results[1].storage)
     return f"Two threads against one, on a {n}^3 matrix product: {times[0] / times[1]:.2f} times"
 
