@@ -90,8 +90,10 @@ class ProbedRunner(Runner):
 
 def as_floats(values: Array | Data, name: str) -> Data:
     """The nearest `float64` values, in which ranges and errors are measured."""
+    # An `Array` would convert itself, and give infinity where Python's integers raise.
+    exact = values.asnumpy() if isinstance(values, Array) else values
     try:
-        return np.asarray(values, np.float64)
+        return np.asarray(exact, np.float64)
     except OverflowError:
         raise HCLValueError(
             f"`{name}` holds values of over 1,024 bits, too large to measure in Float(64)"

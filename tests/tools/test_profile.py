@@ -134,3 +134,12 @@ def test_integers_past_the_range_of_a_float_are_refused():
     assert hcl.profile(s, [2**900])["B"].max == 2.0**900
     with pytest.raises(hcl.HCLError, match="`A` holds values of over 1,024 bits"):
         hcl.profile(s, [2**1900])
+
+
+def test_a_result_past_the_range_of_a_float_is_refused_too():
+    def widened(A):
+        return hcl.compute((1,), lambda i: A[i] * 2**1900, "B", hcl.Int(2000))
+
+    s = hcl.create_schedule([hcl.placeholder((1,), "A", hcl.Int(8))], widened)
+    with pytest.raises(hcl.HCLError, match="`B` holds values of over 1,024 bits"):
+        hcl.profile(s, [3])
