@@ -11,6 +11,8 @@ def test_the_convolution_matches_numpy_and_writes_its_cpp(tmp_path, run_python):
     cpp = (tmp_path / "build" / "convolution.cpp").read_text()
     assert "ap_fixed<26, 6>" in cpp
     assert "Stage_features(" in cpp
+    assert "features_reuse_2[6][3][8];" in cpp and "features_reuse_3[6][3][3];" in cpp
+    assert cpp.count("= image[") == 1  # the one load that feeds the line buffer
 
 
 @pytest.mark.skipif(not FIRST_PROGRAM.exists(), reason="it does not lie beside this checkout")

@@ -153,3 +153,16 @@ def test_tensors_whose_bits_are_read_keep_their_types():
     scheme = hcl.fit_types([hcl.placeholder((136,), "X", held)], kernel, DATA, sqnr_db=10)
     assert scheme.types["Y"] == scheme.types["Z"] == held
     assert scheme.types["X"].bits < held.bits
+
+
+def test_products_are_counted_in_the_slices_of_the_platform():
+    def kernel(A, B):
+        return hcl.compute((2,), lambda i: A[i] * B[i], "C", "float32")
+
+    inputs = [hcl.placeholder((2,), name, "float32") for name in "AB"]
+    keep, data = {"A": hcl.Fixed(27, 24), "B": hcl.Fixed(18, 16)}, [([0.3, -0.7], [0.9, 0.2])]
+    slices = [
+        hcl.fit_types(inputs, kernel, data, sqnr_db=40, keep=keep, platform=board).dsp_slices
+        for board in (hcl.Platform.kv260, hcl.Platform.pynq_z2)
+    ]
+    assert slices == [1, 2]  # their slices multiply 27 by 18 bits, and 25 by 18

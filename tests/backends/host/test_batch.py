@@ -93,3 +93,12 @@ def test_one_value_of_a_bounded_argument_serves_every_item():
         f.batch(data, [3, 2])
     with pytest.raises(hcl.HCLError, match="has the bounds"):
         f.batch(data, 5)
+
+
+def test_a_long_run_shows_a_progress_bar_unless_told_not_to(monkeypatch, capsys):
+    f, data = build(), (np.ones((7, 3), int), np.ones((2, 3), int))
+    monkeypatch.setattr("hcl.backends.host.batch._PROGRESS_AFTER", 0)
+    f.batch(*data, progress=False)
+    assert capsys.readouterr().err == ""
+    f.batch(*data)
+    assert "7/7" in capsys.readouterr().err
