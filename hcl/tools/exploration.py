@@ -13,7 +13,7 @@ import numpy as np
 from hcl.backends import tables
 from hcl.backends.progress import progress_bar
 from hcl.backends.vitis.platform import Platform
-from hcl.backends.vitis.report import Report
+from hcl.backends.vitis.report import RESOURCES, Report
 from hcl.dialect.errors import APIError, APIWarning, HCLError, MLIRLimitationError
 from hcl.dialect.limits import MAX_SWEEP_POINTS
 from hcl.lang import session
@@ -22,8 +22,6 @@ from hcl.tools.estimator import board_and_period, estimate
 from hcl.tools.plotting import axes_or_new, make_logarithmic
 
 Parameters = Mapping[str, Any]
-
-_RESOURCES = ("LUT", "FF", "DSP", "BRAM", "URAM")
 
 
 @dataclass(frozen=True)
@@ -98,7 +96,7 @@ class Exploration(Sequence[Point]):
             for each in self._points
         ]
         remarks = [f"Interrupted after {len(self)} of {self._planned} points."] * self.interrupted
-        table = [[*names, "Latency", "Interval", *_RESOURCES, "Result"], *rows]
+        table = [[*names, "Latency", "Interval", *RESOURCES, "Result"], *rows]
         return "Estimates (not synthesised)", [table], remarks
 
     def __repr__(self) -> str:
@@ -142,8 +140,8 @@ def _label(point: Point) -> str:
 def _cells(point: Point, is_best: bool) -> list[str]:
     report = point.estimate
     if report is None:
-        return [*"-" * (2 + len(_RESOURCES)), point.error or ""]
-    figures = report.latency.worst, report.interval.worst, *map(report.resources.get, _RESOURCES)
+        return [*"-" * (2 + len(RESOURCES)), point.error or ""]
+    figures = report.latency.worst, report.interval.worst, *map(report.resources.get, RESOURCES)
     result = "does not fit" if report.fits is False else "Pareto" if is_best else ""
     return [*("?" if each is None else f"{each:,}" for each in figures), result]
 

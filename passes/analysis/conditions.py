@@ -90,6 +90,12 @@ def precedes(first: Sequence[Affine | int], second: Sequence[Affine | int]) -> C
     return result
 
 
+def in_shape(indices: Sequence[Affine], shape: Sequence[int]) -> Condition:
+    """That each of the subscripts is within its extent."""
+    pairs = zip(indices, shape, strict=False)
+    return all_of(*(all_of(at_most(0, index), less(index, end)) for index, end in pairs))
+
+
 def all_of(*parts: Condition) -> Condition:
     return _joined(AllOf, parts, absorbing=FALSE)
 

@@ -11,9 +11,8 @@ from hcl.passes.analysis.conditions import (
     Condition,
     all_of,
     any_of,
-    at_most,
     equal,
-    less,
+    in_shape,
     precedes,
     renamed,
     variables_in,
@@ -29,8 +28,7 @@ def element_of(buffer: Buffer) -> list[Affine]:
 
 def within(buffer: Buffer) -> Condition:
     """That `element_of(buffer)` is one of its elements."""
-    pairs = zip(element_of(buffer), buffer.shape, strict=True)
-    return all_of(*(all_of(at_most(0, index), less(index, extent)) for index, extent in pairs))
+    return in_shape(element_of(buffer), buffer.shape)
 
 
 def touches(access: Reference) -> Condition:

@@ -25,8 +25,8 @@ from hcl.passes.analysis.conditions import (
     TRUE,
     Condition,
     all_of,
-    at_most,
     equal,
+    in_shape,
     less,
     precedes,
     renamed,
@@ -156,10 +156,7 @@ class Dependence:
 
 
 def _in_bounds(event: Event) -> Condition:
-    if not isinstance(event, Reference):
-        return TRUE
-    pairs = zip(event.indices, event.buffer.shape, strict=False)
-    return all_of(*(all_of(at_most(0, index), less(index, end)) for index, end in pairs))
+    return in_shape(event.indices, event.buffer.shape) if isinstance(event, Reference) else TRUE
 
 
 def _action(event: Event, element: str, is_sure: bool) -> str:

@@ -16,7 +16,7 @@ from hcl.passes.analysis.conditions import (
     any_of,
     at_most,
     equal,
-    less,
+    in_shape,
     negation,
     precedes,
     renamed,
@@ -72,7 +72,7 @@ class Order:
         """None only if each element is in bounds, and passes at most once."""
         element, first, second = self._element(0), self._time(0), self._time(1)
         passes = self._passes(element, first)
-        outside = all_of(passes, negation(self._holds(element)))
+        outside = all_of(passes, negation(in_shape(element, self.shape)))
         twice = all_of(passes, self._passes(element, second), precedes(first, second))
         return _found(Flaw.OUTSIDE, outside, first, [element]) or _found(
             Flaw.REPEATED, twice, second, [element]
@@ -81,7 +81,11 @@ class Order:
     def covers(self, other: Order | None) -> bool:
         """True only if each element of `other` passes here too; with None, each that there is."""
         element, time = self._element(0), self._time(0)
-        wanted = self._holds(element) if other is None else other._passes(element, other._time(1))
+        wanted = (
+            in_shape(element, self.shape)
+            if other is None
+            else other._passes(element, other._time(1))
+        )
         shared = [*variables_of(element), *self._symbols(), *(other._symbols() if other else ())]
         return solver.is_covered(all_of(self._given(), wanted), self._passes(element, time), shared)
 
@@ -117,10 +121,6 @@ class Order:
     def _time(self, number: int) -> list[Affine]:
         """Places in the program's text, with a loop's counter between each two."""
         return [Affine.variable(("time", number, n)) for n in range(self._length)]
-
-    def _holds(self, element: list[Affine]) -> Condition:
-        pairs = zip(element, self.shape, strict=True)
-        return all_of(*(all_of(at_most(0, index), less(index, end)) for index, end in pairs))
 
     def _symbols(self) -> list[Variable]:
         return [

@@ -18,6 +18,7 @@ from hcl.backends.cpu.tuning.loops import (
     is_free,
     loops_around,
     rounds_of,
+    vectors_of,
 )
 from hcl.dialect import ops, views
 from hcl.dialect.affine import Affine, variables_of
@@ -52,7 +53,7 @@ def block_registers(tuning: Tuning) -> None:
 
 def limit_unrolling(tuning: Tuning) -> None:
     """Among many vectors, mark `ROLLED` all but their innermost loops: LLVM's time would add up."""
-    vectors = [op for op in views.walk(tuning.module.op, *views.FOR_OPS) if LANES in op.attributes]
+    vectors = vectors_of(tuning)
     for vector in vectors if len(vectors) >= _MANY_VECTORS else ():
         for op in views.walk(vector, *views.FOR_OPS)[1:]:
             if len(views.walk(op, *views.FOR_OPS)) > 1:

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import ExitStack
 from dataclasses import replace
 
-from hcl.backends.cpu.codegen.plan import ALARM, IN_BOUNDS
+from hcl.backends.cpu.codegen.plan import ALARM, IN_BOUNDS, LANES
 from hcl.backends.cpu.tuning.base import Tuning
 from hcl.dialect import ops, views
 from hcl.dialect.affine import Affine, variables_of
@@ -58,6 +58,11 @@ def is_counted(loop: Loop) -> bool:
     """Whether `loop` is sure to run from 0 to a positive constant."""
     is_plain = loop.lower == (Affine(0),) and bool(loop.trip_count)
     return is_plain and not views.walk(loop.op, ops.BREAK.name)
+
+
+def vectors_of(tuning: Tuning) -> list[Operation]:
+    """The loops whose iterations have become lanes."""
+    return [op for op in views.walk(tuning.module.op, *views.FOR_OPS) if LANES in op.attributes]
 
 
 def loops_around(op: Operation) -> list[Loop]:

@@ -6,11 +6,17 @@ from contextlib import ExitStack
 from dataclasses import dataclass
 from functools import partial, reduce
 
-from hcl.backends.cpu.codegen.plan import LANES
 from hcl.backends.cpu.codegen.products import I16, fits
 from hcl.backends.cpu.tuning.base import Tuning
 from hcl.backends.cpu.tuning.lanes import LaneView
-from hcl.backends.cpu.tuning.loops import band_around, copy_loops, in_groups, is_counted, rounds_of
+from hcl.backends.cpu.tuning.loops import (
+    band_around,
+    copy_loops,
+    in_groups,
+    is_counted,
+    rounds_of,
+    vectors_of,
+)
 from hcl.backends.cpu.tuning.sums import Update, add, plus, update_by
 from hcl.dialect import ops, views
 from hcl.dialect.affine import Affine
@@ -24,7 +30,7 @@ _MIN_ROUNDS = 300_000  # of a sum; fewer do not repay the time to compile
 
 def pair_products(tuning: Tuning) -> None:
     """Take in twos the iterations of a loop that, in a vector, only adds products to a variable."""
-    vectors = [op for op in views.walk(tuning.module.op, *views.FOR_OPS) if LANES in op.attributes]
+    vectors = vectors_of(tuning)
     chosen = [
         found
         for vector in vectors

@@ -17,7 +17,13 @@ from hcl.backends.cpu.codegen.code import native_bits
 from hcl.backends.cpu.codegen.memory import flat_index
 from hcl.backends.cpu.codegen.plan import IN_BOUNDS, has_dynamic_shapes
 from hcl.backends.cpu.tuning.base import Tuning
-from hcl.backends.cpu.tuning.loops import band_around, in_groups, is_counted, is_silent
+from hcl.backends.cpu.tuning.loops import (
+    band_around,
+    in_groups,
+    is_counted,
+    is_silent,
+    loops_around,
+)
 from hcl.backends.cpu.tuning.sums import Update, add, update_by
 from hcl.dialect import ops, views
 from hcl.dialect.affine import Affine, variables_of
@@ -101,7 +107,7 @@ def _tally(store: Access, tuning: Tuning) -> _Tally | None:
     if table.element.bits > 64 or size * native_bits(table.element.bits) > 8 * _MAX_BYTES:
         return None
     keys = [key for key in map(views.definition, variables_of(store.indices)) if key is not None]
-    loop = next((Loop(op) for op in views.ancestors(store.op) if op.name in views.FOR_OPS), None)
+    loop = next(iter(loops_around(store.op)), None)
     if not keys or loop is None or not is_counted(loop) or (loop.trip_count or 0) < _TABLES:
         return None
     band, within = [*band_around(loop), loop], views.walk(loop.op)

@@ -10,6 +10,7 @@ from hcl.backends.vitis.estimate.program import Step
 from hcl.dialect import ops
 from hcl.dialect.affine import Affine
 from hcl.dialect.interval import Interval
+from hcl.dialect.modes import wrap
 from hcl.dialect.types import Type
 
 _BIT = Interval(0, 1)
@@ -136,8 +137,7 @@ class Nodes:
             if name == ops.CMP.name:
                 return self.constant(int(_COMPARISONS[step.predicate](*known)))
             if name in _FOLDS:
-                low = -(1 << dtype.bits - 1) if dtype.signed else 0
-                return self.constant((_FOLDS[name](*known) - low) % (1 << dtype.bits) + low)
+                return self.constant(wrap(_FOLDS[name](*known), dtype.bits, dtype.signed))
         first = operands[0]
         if name == ops.CAST.name:
             if step.usual is None and span_of(first).within(span):
