@@ -21,7 +21,7 @@ def parse():
         help=f"any of {', '.join(KERNELS)}, a schedule such as conv-tiled, "
         f"a seeded shape such as fir-2, overheads, {', '.join(scaling.MEASURES)}, "
         f"{', '.join(compiling.MEASURES)}, "
-        "applications, one of those such as mixer, "
+        "applications, their group studied or held-out, one of them such as mixer, "
         "or a pattern such as 'gemm*' (default: all)",
     )
     parser.add_argument("--versions", nargs="+", choices=KERNEL_VERSIONS, default=KERNEL_VERSIONS)
@@ -32,7 +32,7 @@ def parse():
     options.versions = [version for version in KERNEL_VERSIONS if version in options.versions]
     names = ["overheads", *scaling.MEASURES, *compiling.MEASURES]
     names += [case.name for case in all_cases(options.seed)]
-    names += ["applications", *(case.name for case in application_cases())]
+    names += ["applications", "studied", "held-out", *(case.name for case in application_cases())]
     for pattern in options.cases:
         if not any(fnmatch(name, pattern) for name in names):
             parser.error(f"there is no case {pattern!r}; choose from {', '.join(names)}")
@@ -69,7 +69,9 @@ def run(options):
         if chosen(name):
             print(describe(options.rounds), flush=True)
     applications = [
-        case for case in application_cases() if chosen("applications") or chosen(case.name)
+        case
+        for case in application_cases()
+        if chosen("applications") or chosen(case.group) or chosen(case.name)
     ]
     print_table(applications, APPLICATION_VERSIONS, options.rounds)
     kernels = [case for case in all_cases(options.seed) if chosen(case.name)]

@@ -13,6 +13,7 @@ import numpy as np
 import hcl
 from benchmarks.primitives import primitives
 from benchmarks.scaling import filters
+from benchmarks.steps import steps
 from hcl.passes.analysis import solver
 
 _SAMPLE = hcl.Fixed(16, 8)
@@ -115,4 +116,4 @@ def growth(_rounds):
         )
 
 
-MEASURES = {measure.__name__: measure for measure in (stages, growth, primitives)}
+MEASURES = {measure.__name__: measure for measure in (stages, growth, primitives, steps)}

@@ -1,4 +1,4 @@
-"""Timing. All runs on one thread and is measured in CPU time, which other work disturbs least."""
+"""Timing. All runs on one thread, and the shortest call counts, which other work disturbs least."""
 
 import time
 
@@ -26,16 +26,21 @@ def times_of(case, versions, rounds):
         for at, (ours, theirs) in enumerate(zip(arrays[first], arrays[other], strict=True)):
             if not np.array_equal(ours.storage, theirs.storage):
                 raise Mismatch(f"{case.name}: {first} and {other} differ in argument {at}")
-    turns = [{version: _turn(call) for version, call in calls.items()} for _ in range(rounds)]
-    return {version: min(turn[version] for turn in turns) for version in versions}
+    return best_times(calls, rounds)
+
+
+def best_times(calls, rounds):
+    """The best seconds of each of some named calls, which take turns."""
+    turns = [{name: _turn(call) for name, call in calls.items()} for _ in range(rounds)]
+    return {name: min(turn[name] for turn in turns) for name in calls}
 
 
 def _turn(call):
     times = []
-    end = time.thread_time() + TURN
-    while (start := time.thread_time()) < end:
+    end = time.perf_counter() + TURN
+    while (start := time.perf_counter()) < end:
         call()
-        times.append(time.thread_time() - start)
+        times.append(time.perf_counter() - start)
     return min(times)
 
 

@@ -38,6 +38,16 @@ def replace(op: Operation, value: Value) -> None:
     erase(op)
 
 
+def dissolve(stage: Operation) -> None:
+    """Put the statements of `stage` in its place."""
+    (block,) = views.blocks(stage)
+    for op in views.operations(block):
+        op.move_before(stage)
+    for result, value in zip(stage.results, views.terminator(block).operands, strict=True):
+        result.replace_all_uses_with(value)
+    erase(stage)
+
+
 def add_parameter(function: Function, dtype: AnyType, attributes: Attributes) -> Value:
     """Give `function` one more parameter, at the end. Its calls are left to the caller."""
     described = [*map(views.attributes, function.parameters), {}]

@@ -114,9 +114,7 @@ def _flatten(module: Module) -> None:
                 inline(op, region)
                 rewrite.erase(region.op)  # so its state still exists only once
             else:
-                for inner in views.operations(views.blocks(op)[0]):
-                    inner.move_before(op)
-                rewrite.erase(op)
+                rewrite.dissolve(op)
 
 
 def _is_group(op: Operation, calls: CallGraph) -> bool:

@@ -63,7 +63,7 @@ class Frame:
         self.context = (ctypes.c_int64 * (Slot.ARGUMENTS + arguments))()
         self.board = (ctypes.c_int64 * len(SharedWord))()
         # Each call uses these, and a short kernel takes less time than it would to work them out.
-        self.pointer = ctypes.byref(self.context)
+        self.pointer = ctypes.addressof(self.context)
         self.is_open = ctypes.c_int64.from_buffer(self.board, _WORD * SharedWord.OPEN)
         self.logged = ctypes.c_int64.from_buffer(self.context, _WORD * Slot.LOGGED)
         self.helpers: list[Frame] = []  # the frames of helper threads, while none uses them

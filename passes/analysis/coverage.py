@@ -8,6 +8,7 @@ from hcl.dialect.affine import Affine, Variable, variables_of
 from hcl.dialect.views import Buffer
 from hcl.passes.analysis import solver
 from hcl.passes.analysis.conditions import (
+    TRUE,
     Condition,
     all_of,
     any_of,
@@ -60,12 +61,13 @@ def is_written_each_time(nest: Nest, buffer: Buffer, wanted: Condition) -> bool:
     return _is_written(nest, buffer, nest.scope.inside(nest.loops[0]).assuming(wanted), None)
 
 
-def is_written_first(nest: Nest, read: Reference) -> bool:
+def is_written_first(nest: Nest, read: Reference, among: Condition = TRUE) -> bool:
     """True only if `read` sees nothing that was stored before its iteration of `nest.root`.
 
-    The root may also be a function, of which one call then counts as an iteration.
+    The root may also be a function, of which one call then counts as an iteration. Only the
+    elements that meet the condition `among` count.
     """
-    return _is_written(nest, read.buffer, touches(read), read)
+    return _is_written(nest, read.buffer, all_of(touches(read), among), read)
 
 
 def _is_written(nest: Nest, buffer: Buffer, wanted: Condition, before: Reference | None) -> bool:

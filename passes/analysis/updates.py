@@ -96,7 +96,10 @@ def _follow(load: Access, choice: Choice | None) -> Update | None:
 
 @dataclass(frozen=True)
 class Sums:
-    """The additions, subtractions and casts of integers that lead to some values."""
+    """The additions, subtractions and casts of integers that lead to some values.
+
+    A choice between two sums is a step too.
+    """
 
     steps: list[Value]
     terms: list[Operation]  # the other ops, whose results those steps take
@@ -115,9 +118,16 @@ class Sums:
             if source.name == ops.CAST.name or _OPERATORS.get(source.name) is ops.ADD:
                 found.steps.append(value)
                 pending += source.operands
+            elif source.name == ops.SELECT.name and all(map(_is_sum, list(source.operands)[1:])):
+                found.steps.append(value)
+                pending += list(source.operands)[1:]
             else:
                 found.terms.append(source)
         return found
+
+
+def _is_sum(value: Value) -> bool:
+    return _OPERATORS.get(views.owner(_before_narrowing(value)).name) is ops.ADD
 
 
 def sums_into(buffer: Buffer) -> Sums | None:

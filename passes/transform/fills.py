@@ -9,6 +9,7 @@ from dataclasses import replace
 from hcl.dialect import rewrite, views
 from hcl.dialect.views import BufferKind, Operation
 from hcl.passes.analysis import coverage
+from hcl.passes.analysis.conditions import TRUE, Condition, all_of
 from hcl.passes.analysis.nest import Nest, Reference
 from hcl.passes.analysis.scope import LOOP_OPS, Scope
 
@@ -18,11 +19,12 @@ _MAX_PAIRS = 4096  # of a load and a store; past this the proof would take secon
 def remove_dead_fills(fills: Iterable[Operation]) -> None:
     """Erase each of `fills` whose values nothing can see. Each stage or nest fills one buffer."""
     for fill in fills:
-        if _is_dead(fill):
+        if is_dead(fill):
             rewrite.erase(fill)
 
 
-def _is_dead(fill: Operation) -> bool:
+def is_dead(fill: Operation, among: Condition = TRUE) -> bool:
+    """Whether nothing can see what `fill` stores in the elements that meet a condition."""
     own = Nest.of(fill)
     (store,) = own.writes()
     buffer = store.buffer
@@ -43,10 +45,11 @@ def _is_dead(fill: Operation) -> bool:
     stores += _stores_of_every_arm(stores)
     later = replace(nest, events=tuple(stores))
     if not all(
-        _follows_a_store(read, stores) or coverage.is_written_first(later, read) for read in reads
+        _follows_a_store(read, stores) or coverage.is_written_first(later, read, among)
+        for read in reads
     ):
         return False
-    return is_local or coverage.are_written(buffer, coverage.touches(store), stores)
+    return is_local or coverage.are_written(buffer, all_of(coverage.touches(store), among), stores)
 
 
 def _stores_of_every_arm(stores: list[Reference]) -> list[Reference]:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import itertools
-import math
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, field
@@ -19,7 +18,7 @@ from hcl.dialect.encoding import Value
 from hcl.dialect.module import Module
 from hcl.dialect.types import Float
 from hcl.dialect.views import Access, Buffer, Direction, Loop, Operation
-from hcl.passes.analysis.calls import CallGraph
+from hcl.passes.analysis.calls import CallGraph, callee_of
 from hcl.passes.transform.base import Pass
 
 WRITTEN_FIRST = "hcl.cpu.written_first"
@@ -117,7 +116,7 @@ class _Timeline:
         self._sizes = {
             op.result: aligned(size)
             for op in views.walk(module.op, ops.ALLOC.name)
-            if (size := _bytes(Buffer(op.result), plan)) >= _MIN_SHARED_BYTES
+            if (size := plan.size(Buffer(op.result))) >= _MIN_SHARED_BYTES
         }
         self._clock = itertools.count()
         if self._sizes:
@@ -147,10 +146,6 @@ class _Timeline:
         return [callee.body] if len(self._calls.calls_to(callee.name)) == 1 else []
 
 
-def _bytes(buffer: Buffer, plan: Plan) -> int:
-    return math.prod(buffer.shape) * plan.element(buffer).bits // 8
-
-
 def users_in_block(local: Value) -> dict[Operation, list[Operation]]:
     """The ops beside a local's declaration that hold uses of it, and those uses."""
     home = views.owner(local).block
@@ -167,28 +162,35 @@ class MarkWrittenFirst(Pass):
 
     def apply(self, module: Module) -> None:
         for op in views.walk(module.op, ops.ALLOC.name):
-            if size_of(Buffer(op.result).type) < _MIN_SHARED_BYTES:
-                continue
-            users = users_in_block(op.result)
-            first = users[views.in_program_order(users)[0]] if users else []
-            if len(first) == 1 and _fills(module, first[0], op):
+            is_large = size_of(Buffer(op.result).type) >= _MIN_SHARED_BYTES
+            if is_large and is_filled_first(op.result):
                 views.set_attributes(op, {WRITTEN_FIRST: True})
 
 
-def _fills(module: Module, use: Operation, local: Operation) -> bool:
+def is_filled_first(local: Value) -> bool:
+    """Whether the first statement that uses `local` plainly writes all of it, and reads none."""
+    users = users_in_block(local)
+    first = users[views.in_program_order(users)[0]] if users else []
+    return len(first) == 1 and _fills(first[0], views.owner(local))
+
+
+def _fills(use: Operation, local: Operation) -> bool:
     """Whether `use` writes all of a local: as an output of a call, or a loop for each dimension."""
     around = set(views.ancestors(local))
     between = [op for op in views.ancestors(use) if op not in around and op.name != views.STAGE_OP]
     if use.name == views.CALL_OP:
-        parameters = module.function(views.callee_name(use)).parameters
-        parameter = parameters[list(use.operands).index(local.result)]
+        parameter = callee_of(use).parameters[list(use.operands).index(local.result)]
         return not between and Buffer(parameter).direction is Direction.OUT
     if use.name != ops.STORE.name or any(op.name not in views.FOR_OPS for op in between):
         return False
     store = Access(use)
     loops = [Loop(op) for op in between]
-    covered = {loop.counter: loop.trip_count for loop in loops if loop.lower == (Affine(0),)}
-    counters = [index.as_variable() for index in store.indices]
-    is_whole = [covered.get(counter) for counter in counters] == list(store.buffer.shape)
-    is_plain = len(set(counters)) == len(counters) == len(loops)
-    return is_whole and is_plain and not views.walk(between[-1], ops.BREAK.name)
+    sweeps = {Affine.variable(loop.counter): loop.trip_count for loop in loops}
+    pairs = zip(store.indices, store.buffer.shape, strict=True)
+    sides = [(index, extent) for index, extent in pairs if index != 0 or extent != 1]
+    return (
+        len(sides) == len(loops)
+        and dict(sides) == sweeps
+        and all(loop.lower == (Affine(0),) for loop in loops)
+        and not any(views.walk(op, ops.BREAK.name) for op in between)
+    )

@@ -9,7 +9,7 @@ import math
 from collections.abc import Callable
 from functools import partial, reduce
 
-from hcl.backends.cpu.codegen import shuffles
+from hcl.backends.cpu.codegen import gathers, shuffles
 from hcl.backends.cpu.codegen.code import (
     BIT,
     I64,
@@ -23,7 +23,7 @@ from hcl.backends.cpu.codegen.code import (
 from hcl.backends.cpu.codegen.context import Slot, slot
 from hcl.backends.cpu.codegen.layout import REGISTER_BYTES, STACK_BUFFER_BYTES, STACK_BYTES
 from hcl.backends.cpu.codegen.linking import Base, load_base
-from hcl.backends.cpu.codegen.plan import UNIFORM, needs_check, padded
+from hcl.backends.cpu.codegen.plan import UNIFORM, is_on_data, needs_check, padded
 from hcl.backends.cpu.codegen.scope import FunctionScope
 from hcl.dialect import ops, views
 from hcl.dialect.affine import Affine, Variable
@@ -35,6 +35,7 @@ from hcl.dialect.views import Access, Buffer, BufferKind, Operation
 from hcl.passes.analysis.faults import OutOfBounds
 
 _UNROLLED_ELEMENTS = 64  # loops over so few may be unrolled
+_GATHERED_BITS = 32  # the narrowest elements that a CPU gathers by one instruction
 _REGIONS = {
     Base.LENT: Slot.ARENA,
     Base.ARENA: Slot.ARENA,
@@ -67,8 +68,7 @@ def declare(scope: FunctionScope, op: Operation) -> None:
     buffer = Buffer(op.result)
     layout = scope.translation.layout
     count = math.prod(buffer.shape)
-    element = scope.plan.element(buffer)
-    size = count * element.bits // 8
+    size = scope.plan.size(buffer)
     if buffer.kind is BufferKind.LOCAL and scope.lanes and UNIFORM not in op.attributes:
         scope.lanes.private[buffer.value] = scope.lanes.mask
         size *= scope.lanes.count
@@ -160,6 +160,13 @@ def _load_lanes(
         )
     if step not in (1, None) and abs(step) <= MAX_SHUFFLED_STRIDE and is_safe:
         return _load_strided(scope, access, address, step, form)
+    if step is None and not is_private:
+        flat = flat_index(access)
+        if gathers.is_table(access.buffer, scope.plan):
+            return gathers.look_up(scope, access.buffer, flat)
+        if form.bits < _GATHERED_BITS and scope.plan.can_speculate(access):
+            start = scope.get(access.buffer.value)
+            return gathers.lane_by_lane(code, start, scope.exact(flat), form)
     form = form.across(count)
     place, suffix, where = _masked(scope, address, step, form)
     name = f"llvm.masked.{'load' if step == 1 else 'gather'}.{suffix}"
@@ -172,10 +179,8 @@ def _is_cheap_in_pieces(scope: FunctionScope, form: Form) -> bool:
     A load waits long for a masked store, and only AVX-512 has masks for narrow elements.
     """
     assert scope.lanes is not None
-    plan = scope.plan
-    has_masks = plan.register_bits == 512 or (plan.register_bits == 256 and form.bits >= 32)
     used = scope.lanes.used
-    return used > 1 and (used.bit_count() <= 2 or not has_masks)
+    return used > 1 and (used.bit_count() <= 2 or not scope.plan.has_masks(form.bits))
 
 
 def _load_strided(
@@ -238,6 +243,8 @@ def store(scope: FunctionScope, op: Operation) -> None:
         code.store(value, address)
     elif lanes is None or (step == 1 and lanes.mask is None and lanes.used == lanes.count):
         code.store(value, address)
+    elif step == 1 and lanes.mask is not None and _may_blend(scope, access):
+        code.store(code.select(lanes.mask, value, code.load(address, value.form)), address)
     elif step == 1 and lanes.mask is None and _is_cheap_in_pieces(scope, value.form):
         code.store(code.shuffle(value, range(lanes.used)), address)
     elif step is not None and 1 < step <= MAX_SHUFFLED_STRIDE:
@@ -246,6 +253,25 @@ def store(scope: FunctionScope, op: Operation) -> None:
         place, suffix, where = _masked(scope, address, step, value.form)
         name = f"llvm.masked.{'store' if step == 1 else 'scatter'}.{suffix}"
         code.do(f"call void @{name}({value}, {place}, {where})")
+
+
+def _may_blend(scope: FunctionScope, store: Access) -> bool:
+    """Whether the lanes that are masked off may store what they find, which is often far quicker.
+
+    Data decides which they are, so no other thread was allowed to touch their elements.
+    """
+    lanes = scope.lanes
+    assert lanes is not None
+    return (
+        scope.plan.register_bits < 512
+        and lanes.used == lanes.count
+        and scope.plan.can_speculate(store)
+        and all(is_on_data(op) for op in views.ancestors(store.op) if _masks(scope, op))
+    )
+
+
+def _masks(scope: FunctionScope, op: Operation) -> bool:
+    return op.name == views.IF_OP and scope.varies(op.operands[0])
 
 
 def _store_strided(scope: FunctionScope, value: LLVMValue, address: LLVMValue, step: int) -> None:

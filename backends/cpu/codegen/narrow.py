@@ -37,6 +37,24 @@ def shifted_difference(scope: FunctionScope, shift: Operation) -> LLVMValue | No
     return code.shift_right(half.read_as(signed=True), amount.low - 1)
 
 
+def absolute_difference(scope: FunctionScope, maximum: Operation) -> LLVMValue | None:
+    """`max(d, -d)`, where `d` is `a - b`, in the form of `a` and `b`."""
+    code = scope.code
+    sources = [_source(scope, operand) for operand in maximum.operands]
+    by_name = {source.name: source for source in sources if source is not None}
+    if by_name.keys() != {ops.SUB.name, ops.NEG.name}:
+        return None
+    difference = by_name[ops.SUB.name]
+    if _source(scope, by_name[ops.NEG.name].operands[0]) != difference:
+        return None
+    form = _common_form(scope, list(difference.operands))
+    if form is None or form.bits != scope.plan.form(maximum.result).bits:
+        return None  # its users would widen it
+    a, b = (code.resize(scope.get(operand), form) for operand in difference.operands)
+    size = code.binary("sub", code.extreme("max", a, b), code.extreme("min", a, b))
+    return size.read_as(signed=False)
+
+
 def saturated_operands(scope: FunctionScope, extreme: Operation) -> list[LLVMValue] | None:
     """The operands of a minimum or a maximum, saturated to a form that holds its result.
 

@@ -219,6 +219,8 @@ def _select(step: _Step) -> LLVMValue:
 
 
 def _extreme(which: Literal["min", "max"], step: _Step) -> LLVMValue:
+    if which == "max" and (size := narrow.absolute_difference(step.scope, step.op.op)):
+        return size
     sides = narrow.saturated_operands(step.scope, step.op.op) or _comparable_operands(step)
     return step.code.extreme(which, *sides)
 

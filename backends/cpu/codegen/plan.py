@@ -6,17 +6,21 @@ Choices about values are made last, and are a `Plan`. With none, a module is tra
 
 from __future__ import annotations
 
+import math
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 from hcl.backends.cpu.codegen.code import Form, integer
-from hcl.backends.cpu.codegen.dots import ByteDots
+from hcl.backends.cpu.codegen.instructions import ByteDots
 from hcl.dialect import storage, views
 from hcl.dialect.encoding import Value
 from hcl.dialect.extents import EXTENTS
+from hcl.dialect.integers import ceil_div
 from hcl.dialect.interval import Interval
 from hcl.dialect.module import Module
 from hcl.dialect.types import Float
-from hcl.dialect.views import Access, Buffer, BufferKind
+from hcl.dialect.views import Access, Buffer, BufferKind, Operation
+from hcl.passes.analysis.conditions import UNKNOWN, condition_of, leaves
 from hcl.passes.analysis.ranges import Ranges
 
 IN_BOUNDS = "hcl.cpu.in_bounds"
@@ -58,8 +62,8 @@ class Plan:
     """The values of which only so many low bits are read. Their other bits may be wrong."""
     unwrapped: dict[Value, Form] = field(default_factory=dict)
     """The local buffers whose elements are wrapped when they are loaded, not when stored."""
-    widened: dict[Value, Form] = field(default_factory=dict)
-    """The variables that are held in a wider form than their type needs."""
+    held: dict[Value, Form] = field(default_factory=dict)
+    """The locals whose elements are held in a narrower or a wider form than that of their type."""
     halved: set[Value] = field(default_factory=set)
     """The shifted products that are computed in 16-bit lanes alone."""
     register_bits: int = 128
@@ -67,6 +71,7 @@ class Plan:
     is_x86: bool = False
     """Whether x86's own multiplications may be used."""
     byte_dots: ByteDots = field(default_factory=dict)
+    byte_shuffles: Mapping[int, str] = field(default_factory=dict)
     has_dynamic_shapes: bool = False
 
     def form(self, value: Value) -> Form:
@@ -86,7 +91,19 @@ class Plan:
         if isinstance(dtype, Float):
             return Form.of(dtype)
         stored = integer(8 * storage.element_bytes(dtype), dtype.signed)
-        return self.unwrapped.get(buffer.value) or self.widened.get(buffer.value, stored)
+        return self.unwrapped.get(buffer.value) or self.held.get(buffer.value, stored)
+
+    def registers(self, lanes: int, bits: int) -> int:
+        """How many a vector takes, whose lanes have `bits` bits."""
+        return ceil_div(padded(lanes) * bits, self.register_bits)
+
+    def has_masks(self, bits: int) -> bool:
+        """Whether one instruction loads or stores some lanes of `bits` bits, and not others."""
+        return self.register_bits == 512 or (self.register_bits == 256 and bits >= 32)
+
+    def size(self, buffer: Buffer) -> int:
+        """The bytes of a buffer. One within a vector takes so many in each lane."""
+        return math.prod(buffer.shape) * self.element(buffer).bits // 8
 
 
 def has_dynamic_shapes(module: Module) -> bool:
@@ -96,6 +113,11 @@ def has_dynamic_shapes(module: Module) -> bool:
 def is_argument(buffer: Buffer) -> bool:
     """Whether `buffer` may be an array of the caller's."""
     return buffer.kind is BufferKind.PARAMETER and not views.attribute(buffer.value, FULL_SIZE)
+
+
+def is_on_data(branch: Operation) -> bool:
+    """Whether no analysis can tell when `branch` is taken, so that all allow for both sides."""
+    return set(leaves(condition_of(branch.operands[0]))) == {UNKNOWN}
 
 
 def padded(lanes: int) -> int:

@@ -62,7 +62,7 @@ def narrow_product(scope: FunctionScope, op: Operation) -> LLVMValue | None:
     if form.bits == 32:  # of each pair of 16-bit products, the second is by zero
         padded = code.spread(code.resize(few.read_as(signed=False), I32), lanes)
         pairs = [code.bitcast(factor, I16) for factor in (code.resize(many, I32), padded)]
-        return _by_registers(scope, _SUMS_OF_PAIRS, I32, *pairs).read_as(form.signed)
+        return by_registers(scope, _SUMS_OF_PAIRS, I32, *pairs).read_as(form.signed)
     if few.form.lanes > 1:
         return None
     # This is loaded straight into every lane, and the multiplier ignores the upper halves.
@@ -91,10 +91,10 @@ def sum_of_products(scope: FunctionScope, op: Operation) -> LLVMValue | None:
     code = scope.code
     few, many = (_pairs(code, even, odd, scope.width) for even, odd in zip(*rows, strict=True))
     if op.name == ops.ADD.name:
-        return _by_registers(scope, _SUMS_OF_PAIRS, I32, few, many).read_as(form.signed)
+        return by_registers(scope, _SUMS_OF_PAIRS, I32, few, many).read_as(form.signed)
     # The least factor has no negation, so `a * b - c * d` is taken as `a * b + c * ~d + c`.
     inverted = code.bitcast(code.binary("xor", code.bitcast(many, I32), -1 << I16.bits), I16)
-    total = _by_registers(scope, _SUMS_OF_PAIRS, I32, few, inverted)
+    total = by_registers(scope, _SUMS_OF_PAIRS, I32, few, inverted)
     excess = code.shift_right(code.bitcast(few, I32), I16.bits)
     return code.binary("add", total, excess).read_as(form.signed)
 
@@ -145,7 +145,7 @@ def _dot(scope: FunctionScope, one: LLVMValue, other: LLVMValue) -> LLVMValue | 
     if (names := scope.plan.byte_dots.get((lhs.form.signed, rhs.form.signed))) is None:
         return None
     zeros = scope.code.spread(constant(0, I32), scope.width)
-    return _by_registers(scope, names, I32, zeros, lhs, rhs)
+    return by_registers(scope, names, I32, zeros, lhs, rhs)
 
 
 def _pairs(code: Code, even: LLVMValue, odd: LLVMValue, lanes: int) -> LLVMValue:
@@ -186,7 +186,7 @@ def shifted_product(scope: FunctionScope, product: Operation, amount: int) -> LL
     whole = code.resize(whole, I16)
     # `parted` is `high * 2**amount` and a signed rest, which `low` holds in its top bits.
     low = code.binary("shl", parted, I16.bits - amount)
-    upper_half = _by_registers(scope, _HIGH_HALVES, I16, *code.alike(whole, low))
+    upper_half = by_registers(scope, _HIGH_HALVES, I16, *code.alike(whole, low))
     if amount == I16.bits:
         return upper_half
     high = code.binary("sub", code.shift_right(parted, amount), code.shift_right(low, I16.bits - 1))
@@ -220,7 +220,7 @@ def _is_invariant(value: Value) -> bool:
     return Loop(loop).counter not in variables_of(Access(load).indices)
 
 
-def _by_registers(
+def by_registers(
     scope: FunctionScope, names: Mapping[int, str], result: Form, *operands: LLVMValue
 ) -> LLVMValue:
     """Apply an intrinsic to each register's worth of `operands`, and join the results."""

@@ -22,7 +22,7 @@ from hcl.backends.cpu.codegen.code import (
     vector,
 )
 from hcl.backends.cpu.codegen.context import CONTEXT, DONE, Slot, slot
-from hcl.backends.cpu.codegen.layout import Layout, size_of
+from hcl.backends.cpu.codegen.layout import Layout
 from hcl.backends.cpu.codegen.linking import Base, Linked, load_base
 from hcl.backends.cpu.codegen.plan import Plan, padded
 from hcl.backends.cpu.codegen.sites import Printing, Site
@@ -149,7 +149,7 @@ class FunctionScope:
 
     def _promises(self, buffer: Buffer) -> str:
         """The attributes of a pointer parameter, which let LLVM move its loads and stores."""
-        size = size_of(buffer.type)
+        size = self.plan.size(buffer)
         if not size:
             return ""
         if self.plan.may_be_short(buffer):

@@ -18,6 +18,7 @@ from hcl.dialect import ops, views
 from hcl.dialect.module import TOP
 from hcl.dialect.ops import Failure, Predicate
 from hcl.dialect.views import Access, Loop, Operation
+from hcl.passes.analysis.scope import Level
 
 _OUTLINED_WORK = 4096  # a call costs nothing beside this
 _UNBRANCHED_OPS = 40  # so few run under their mask, without a test of whether any lane is on
@@ -133,10 +134,10 @@ def _range(scope: FunctionScope, loop: Loop, start: LLVMValue, end: LLVMValue) -
         cost = work.unpolled(op)
         stretch = max(POLL_WORK // cost, 1)
         nested = any(map(work.polls, views.walk(op, *views.FOR_OPS, views.WHILE_OP)[1:]))
-        if nested or stretch < _MIN_STRETCH or views.walk(op, ops.BREAK.name):
+        if nested or stretch < _MIN_STRETCH or Level.of(op).may_stop_early:
             _iterations(scope, loop, start, end, cost)
         else:
-            with code.counting(start, end, stretch) as first:
+            with code.counting(start, end, stretch, rolled=True) as first:
                 left = code.binary("sub", end, first).read_as(signed=False)
                 count = code.extreme("min", left, stretch)
                 _iterations(scope, loop, first, code.binary("add", first, count))

@@ -18,6 +18,7 @@ from hcl.backends.cpu.tuning.loops import (
     is_parallel,
     is_threaded,
     loops_around,
+    loops_within,
     rounds_of,
     vectors_of,
 )
@@ -158,7 +159,8 @@ def _jam(builder: Builder, source: ir.Block, rows: list[Copier]) -> None:
         if op.name == views.STAGE_OP:
             _jam(builder, views.blocks(op)[0], rows)
         elif op.name in views.FOR_OPS and (bounds := _common_bounds(Loop(op), rows)):
-            attributes = {**views.hcl_attributes(op), ROLLED: True if len(rows) > 1 else None}
+            is_rolled = len(rows) > 1 and not _is_short_and_alone(Loop(op))
+            attributes = {**views.hcl_attributes(op), ROLLED: is_rolled or None}
             copy = builder.loop(Loop(op).name, *bounds, attributes)
             for row in rows:
                 row.bind(Loop(op).counter, copy.counter)
@@ -174,6 +176,12 @@ def _jam(builder: Builder, source: ir.Block, rows: list[Copier]) -> None:
         else:
             for row in rows:
                 row.copy(op)
+
+
+def _is_short_and_alone(loop: Loop) -> bool:
+    """Whether `loop` is all of a sum, and so short that its start and its jumps would show."""
+    is_alone = LANES in loop.op.parent.attributes and not any(loops_within(loop.op))
+    return is_alone and (loop.trip_count or _LONG_SUM) < _LONG_SUM
 
 
 def _is_same_in_all_rows(op: Operation, rows: list[Copier]) -> bool:

@@ -29,6 +29,7 @@ from hcl.backends.cpu.tuning.loops import (
     loops_around,
     slacks_of,
 )
+from hcl.backends.cpu.tuning.ranges import element_range, set_element_range
 from hcl.dialect import ops, views
 from hcl.dialect.affine import Affine, variables_of
 from hcl.dialect.builder import Builder
@@ -235,6 +236,7 @@ def _fuse(local: Buffer, sweeps: list[_Sweep]) -> None:
         for slack in guards:
             opened.enter_context(builder.when(builder.compare_indices(Predicate.GE, slack, 0)))
         element = builder.alloc(local.name, BufferType((), local.element))
+        set_element_range(element, element_range(local.value))
         for sweep in sweeps:
             _ElementCopier(builder, sweep, counters, guards, element).copy(sweep.root)
     for sweep in sweeps:

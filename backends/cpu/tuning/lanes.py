@@ -2,16 +2,17 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from functools import cached_property
 from itertools import takewhile
 
-from hcl.backends.cpu.codegen import memory
+from hcl.backends.cpu.codegen import gathers, memory
 from hcl.backends.cpu.codegen.floats import EXACT_FUNCTIONS
-from hcl.backends.cpu.codegen.layout import size_of
 from hcl.backends.cpu.codegen.plan import ALARM, THREADED, Plan
 from hcl.dialect import ops, views
 from hcl.dialect.affine import variables_of
 from hcl.dialect.encoding import Value
+from hcl.dialect.integers import ceil_div
 from hcl.dialect.types import INDEX, Float
 from hcl.dialect.views import Access, Buffer, Loop, Operation
 
@@ -24,13 +25,16 @@ _SCALAR_ONLY = (views.WHILE_OP, views.CALL_OP, ops.BREAK.name)
 _DIVISIONS = (ops.DIV.name, ops.FLOORDIV.name, ops.REM.name)
 
 
-def access_cost(step: int | None, is_store: bool, lanes: int, registers: int) -> float:
-    """The instructions for a load or a store whose lanes lie `step` elements apart."""
+def access_cost(step: int | None, is_store: bool, lanes: int, bits: int, plan: Plan) -> float:
+    """The instructions to load or store elements of `bits` bits that lie `step` apart."""
+    registers = plan.registers(lanes, bits)
     if step == 1:
         return registers
-    if step and abs(step) <= memory.MAX_SHUFFLED_STRIDE and (step > 0 or not is_store):
-        return min(registers * 2 * abs(step), GATHER_COST * lanes)
-    return GATHER_COST * lanes
+    if not step or abs(step) > memory.MAX_SHUFFLED_STRIDE:
+        return GATHER_COST * lanes
+    if is_store and (step < 0 or not plan.has_masks(bits)):
+        return GATHER_COST * lanes
+    return min(registers * 2 * abs(step), GATHER_COST * lanes)
 
 
 class LaneView:
@@ -98,12 +102,16 @@ class LaneView:
 
     @property
     def private_bytes(self) -> int:
-        return sum(size_of(buffer.type) for buffer in self.private)
+        return sum(map(self.plan.size, self.private))
 
     @cached_property
     def widest(self) -> int:
         """The bits of the widest number that differs between lanes."""
-        numbers = (value for value in self.varying if not views.is_buffer(value))
+        return self.widest_but(())
+
+    def widest_but(self, ignored: Iterable[Operation]) -> int:
+        values = self.varying.difference(result for op in ignored for result in op.results)
+        numbers = (value for value in values if not views.is_buffer(value))
         widths = [self.plan.form(v).bits for v in numbers if views.type_of(v) != INDEX]
         return max([8, *widths, *(self.plan.element(buffer).bits for buffer in self.private)])
 
@@ -154,11 +162,22 @@ class LaneView:
             return 1 if step == 0 else None
         return step
 
+    def _access_cost(self, access: Access, lanes: int, registers: int) -> float:
+        step = self.stride(access)
+        buffer = access.buffer
+        is_lookup = step is None and not access.is_store and buffer.value not in self.varying
+        if is_lookup and gathers.is_table(buffer, self.plan):
+            pieces = ceil_div(self.plan.size(buffer), gathers.PIECE)
+            return 2 * pieces * self.plan.registers(lanes, 8)
+        if step == 1:
+            return registers
+        return access_cost(step, access.is_store, lanes, self.plan.element(buffer).bits, self.plan)
+
     def cost(self, op: Operation, lanes: int, registers: int) -> float:
         """The instructions for `op` itself, if `lanes` lanes fill `registers` registers."""
         if not self.varies(op) or op.name == ops.ALLOC.name or ALARM in op.attributes:
             return 1
         if op.name in (ops.LOAD.name, ops.STORE.name):
-            return access_cost(self.stride(Access(op)), op.name == ops.STORE.name, lanes, registers)
+            return self._access_cost(Access(op), lanes, registers)
         by_data = op.name in _DIVISIONS and views.constant_of(op.operands[1]) is None
         return 3 * lanes if by_data and self.plan.form(op.result).kind == "int" else registers

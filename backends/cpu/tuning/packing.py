@@ -17,7 +17,7 @@ from hcl.backends.cpu.codegen.layout import size_of
 from hcl.backends.cpu.codegen.plan import IN_BOUNDS, ROLLED, TRANSPOSES
 from hcl.backends.cpu.tuning.lanes import LaneView
 from hcl.backends.cpu.tuning.loops import is_counted
-from hcl.backends.cpu.tuning.ranges import set_element_range
+from hcl.backends.cpu.tuning.ranges import SAME_FORM, element_range, set_element_range
 from hcl.dialect import views
 from hcl.dialect.affine import Affine, Variable
 from hcl.dialect.builder import Builder
@@ -27,7 +27,7 @@ from hcl.dialect.module import TOP
 from hcl.dialect.ops import Predicate
 from hcl.dialect.rewrite import Copier
 from hcl.dialect.types import BufferType, is_integer
-from hcl.dialect.views import Access, Buffer, Function, Loop
+from hcl.dialect.views import Access, Buffer, BufferKind, Function, Loop
 from hcl.passes.transform.extents import guarded
 
 _MAX_BYTES = 1 << 15  # of one slice
@@ -60,6 +60,10 @@ class Slice:
     @property
     def is_written(self) -> bool:
         return any(access.is_store for access in self.accesses)
+
+    @property
+    def is_of_bounded_local(self) -> bool:
+        return self.buffer.kind is BufferKind.LOCAL and bool(element_range(self.buffer.value))
 
     @property
     def is_small(self) -> bool:
@@ -96,12 +100,12 @@ def _slice(view: LaneView, buffer: Buffer, accesses: list[Access]) -> Slice | No
     loaded = (
         access.value for access in accesses if not access.is_store and is_integer(buffer.element)
     )
-    element_range = next(map(view.plan.ranges.of, loaded), None)
-    if element_range and 0 not in element_range and not all(side.is_in_bounds for side in sides):
+    known = element_range(buffer.value) or next(map(view.plan.ranges.of, loaded), None)
+    if known and 0 not in known and not all(side.is_in_bounds for side in sides):
         return None  # a lane that is masked off would load a zero, and might divide by it
     is_covered = _is_covered(view, sides, [access for access in accesses if access.is_store])
     is_overwritten = is_covered and all(access.is_store for access in accesses)
-    found = Slice(buffer, tuple(sides), tuple(accesses), is_overwritten, element_range)
+    found = Slice(buffer, tuple(sides), tuple(accesses), is_overwritten, known)
     if not found.is_written:
         return found if own else None
     are_apart = any(abs(side.start.terms[counter]) >= side.length for side in own)
@@ -180,7 +184,8 @@ class PackingCopier(Copier):
         super().__init__(builder, indices)
         self._copies: dict[Buffer, tuple[Slice, Value]] = {}
         for part in slices:
-            copy = builder.alloc(f"{part.buffer.name}.packed", part.type)
+            marks = {} if part.is_of_bounded_local else {SAME_FORM: True}
+            copy = builder.alloc(f"{part.buffer.name}.packed", part.type, marks)
             set_element_range(copy, part.element_range)
             self._copies[part.buffer] = part, copy
             if not part.is_overwritten:

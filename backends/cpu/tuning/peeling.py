@@ -8,6 +8,7 @@ In a vector such a test costs a mask, and an index that it clamps costs a gather
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -30,6 +31,7 @@ _MIN_TRIPS = 128
 _MIN_WORK = 1 << 19  # less does not repay the time to compile the borders
 _MAX_OPS = 400
 _BORDER = 8  # a border is at most one part in so many of its loop
+_EXTREMES = {ops.MAX.name: 1, ops.MIN.name: -1}
 
 
 class _Interior(NamedTuple):
@@ -37,6 +39,7 @@ class _Interior(NamedTuple):
 
     iterations: Interval
     outcomes: dict[Value, bool]  # of the tests that are the same in all of them
+    sides: dict[Value, Value]  # the same, of the minima and maxima that clamp an index
 
 
 def peel_borders(tuning: Tuning) -> None:
@@ -72,14 +75,14 @@ def _write_pieces(loop: Loop, interior: _Interior, ranges: TightRanges) -> None:
     for start, end in pairwise([0, inside.low, inside.high + 1, ranges.trips(loop).high]):
         if start < end:
             with builder.looping(loop.name, 0, end - start, thread_mark(loop)) as counter:
-                known = interior.outcomes if start == inside.low else {}
+                known = interior if start == inside.low else _Interior(inside, {}, {})
                 copier = _FoldingCopier(builder, {loop.counter: counter + start}, known, ranges)
                 copier.copy_all(views.operations(loop.body))
 
 
 def _interior(loop: Loop, ranges: TightRanges) -> _Interior | None:
     trips = ranges.trips(loop).high
-    if trips < _MIN_TRIPS or not (tests := views.walk(loop.op, ops.INDEX_CMP.name)):
+    if trips < _MIN_TRIPS or not (tests := views.walk(loop.op, ops.INDEX_CMP.name, *_EXTREMES)):
         return None
     if not is_counted(loop) or len(views.walk(loop.op)) > _MAX_OPS:
         return None
@@ -90,16 +93,42 @@ def _interior(loop: Loop, ranges: TightRanges) -> _Interior | None:
         return None  # it is unlikely to be a vector
     core = Interval(trips // _BORDER, trips - trips // _BORDER)
     inside = Interval(0, trips - 1)
-    outcomes = {}
+    outcomes: dict[Value, bool] = {}
+    sides: dict[Value, Value] = {}
     for test in tests:
+        if (slack := _slack_of(test, sides, ranges)) is None:
+            continue
+        for outcome in (True, False):
+            held = _where_it_holds(slack if outcome else -1 - slack, loop, ranges)
+            if held and core.within(held):
+                inside = inside.clamped(held)
+                if test.name in _EXTREMES:
+                    sides[test.result] = test.operands[0 if outcome else 1]
+                else:
+                    outcomes[test.result] = outcome
+    return _Interior(inside, outcomes, sides) if outcomes or sides else None
+
+
+def _slack_of(test: Operation, sides: Mapping[Value, Value], ranges: TightRanges) -> Affine | None:
+    """What is not negative just if a comparison holds, or an extreme may give its first operand."""
+    if test.name not in _EXTREMES:
         condition = condition_of(test.result)
         if isinstance(condition, Constraint) and not condition.is_equality:
-            for outcome in (True, False):
-                slack = condition.expression if outcome else -1 - condition.expression
-                if (held := _where_it_holds(slack, loop, ranges)) and core.within(held):
-                    inside = inside.clamped(held)
-                    outcomes[test.result] = outcome
-    return _Interior(inside, outcomes) if outcomes else None
+            return condition.expression
+        return None
+    if not is_integer(views.type_of(test.result)):
+        return None
+    first, second = (_as_index(operand, sides, ranges) for operand in test.operands)
+    return None if first is None or second is None else (first - second) * _EXTREMES[test.name]
+
+
+def _as_index(value: Value, sides: Mapping[Value, Value], ranges: TightRanges) -> Affine | None:
+    """The affine expression that `value` is, if each of some choices gives one of its `sides`."""
+    found = ranges.linear(value)
+    while (side := sides.get(found.as_variable())) is not None:
+        found = ranges.linear(side)
+    is_data = any(is_integer(views.type_of(variable)) for variable in found.variables())
+    return None if is_data else found
 
 
 def _where_it_holds(slack: Affine, loop: Loop, ranges: TightRanges) -> Interval | None:
@@ -121,11 +150,12 @@ class _FoldingCopier(Copier):
         self,
         builder: Builder,
         indices: dict[Value, Affine],
-        known: dict[Value, bool],
+        known: _Interior,
         ranges: TightRanges,
     ) -> None:
         super().__init__(builder, indices)
-        self._known = dict(known)
+        self._known = dict(known.outcomes)
+        self._sides = known.sides
         self._ranges = ranges
         self._chosen: dict[Value, Value] = {}  # the side that each decided `select` gives
 
@@ -139,6 +169,8 @@ class _FoldingCopier(Copier):
                 self._known[op.result] = not absorbing
         if len(op.results) == 1 and op.result in self._known:
             self.bind(op.result, self.builder.constant(int(self._known[op.result]), BOOL))
+        elif op.name in _EXTREMES and op.result in self._sides:
+            self._choose(op.result, self._sides[op.result])
         elif op.name == ops.SELECT.name and known[0] is not None:
             self._choose(op.result, op.operands[1 if known[0] else 2])
         elif op.name == views.IF_OP and known[0] is not None:
@@ -158,16 +190,11 @@ class _FoldingCopier(Copier):
 
     def _choose(self, result: Value, side: Value) -> None:
         self._chosen[result] = side
-        self.bind(result, self.value(side))
+        self.bind(result, self.builder.cast(self.value(side), views.type_of(result)))
 
     def _index(self, cast: Value) -> Affine | None:
         """The affine expression that a subscript has become, now that nothing clamps it."""
         if views.type_of(cast) != INDEX:
             return None
-        found = self._ranges.linear(cast)
-        while (side := self._chosen.get(found.as_variable())) is not None:
-            found = self._ranges.linear(side)
-        is_data = cast in found.variables() or any(
-            is_integer(views.type_of(variable)) for variable in found.variables()
-        )
-        return None if is_data else found
+        found = _as_index(cast, self._chosen, self._ranges)
+        return None if found is None or cast in found.variables() else found

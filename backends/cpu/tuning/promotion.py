@@ -8,6 +8,7 @@ from itertools import chain, takewhile
 from hcl.backends.cpu.codegen.plan import IN_BOUNDS
 from hcl.backends.cpu.tuning.base import Tuning
 from hcl.backends.cpu.tuning.loops import accesses_in, can_fault_or_print, is_counted, loops_within
+from hcl.backends.cpu.tuning.ranges import element_range, set_element_range
 from hcl.dialect import views
 from hcl.dialect.affine import variables_of
 from hcl.dialect.builder import Builder
@@ -67,6 +68,7 @@ def _promote(loop: Loop, buffer: Buffer) -> None:
     before = Builder.before(loop.op)
     after = Builder.after(loop.op)
     variable = before.alloc(f"{buffer.name}.element", BufferType((), buffer.element))
+    set_element_range(variable, element_range(buffer.value))
     before.store(before.load(buffer.value, indices, proved), variable, [], proved)
     after.store(after.load(variable, [], proved), buffer.value, indices, proved)
     for access in accesses:

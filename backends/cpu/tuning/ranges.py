@@ -5,6 +5,7 @@ from __future__ import annotations
 import copy
 from collections import ChainMap
 from collections.abc import Sequence
+from itertools import permutations
 from typing import cast
 
 from hcl.dialect import ops, views
@@ -20,6 +21,9 @@ from hcl.passes.analysis.ranges import Ranges
 ELEMENT_RANGE = "hcl.cpu.element_range"
 """On a local: the least and the greatest value that a load from it can give."""
 
+SAME_FORM = "hcl.cpu.same_form"
+"""On a copy of a buffer that is held as its type says, whatever the range of its elements."""
+
 VALUE_RANGE = "hcl.cpu.value_range"
 """On an op: the least and the greatest value of its result."""
 
@@ -31,6 +35,11 @@ def set_element_range(local: Value, span: Interval | None) -> None:
     views.set_attributes(local, {ELEMENT_RANGE: None if span is None else _ends(span)})
 
 
+def element_range(local: Value) -> Interval | None:
+    ends = views.attribute(local, ELEMENT_RANGE)
+    return Interval(*map(int, ends)) if ends else None
+
+
 def set_value_range(op: Operation, span: Interval) -> None:
     views.set_attributes(op, {VALUE_RANGE: _ends(span)})
 
@@ -38,6 +47,10 @@ def set_value_range(op: Operation, span: Interval) -> None:
 def _ends(span: Interval) -> list[str]:
     """The ends as text, because an attribute's integer has only 64 bits with a sign."""
     return [str(span.low), str(span.high)]
+
+
+def _gives_integer(op: Operation) -> bool:
+    return op.name in ops.OPS and len(op.results) == 1 and is_integer(views.type_of(op.result))
 
 
 class TightRanges(Ranges):
@@ -70,6 +83,15 @@ class TightRanges(Ranges):
         if (found := self._derive(op)) is not None:
             self.assume(op.result, found)
 
+    def follow(self, local: Value) -> None:
+        """Tighten what is computed from the elements of `local`, whose range is now recorded."""
+        pending = [op for op in views.users(local) if op.name == ops.LOAD.name]
+        for op in pending:  # the list grows as it is read
+            before = self.of(op.result)
+            self.derive_again(op)
+            if self.of(op.result) != before:
+                pending += filter(_gives_integer, views.users(op.result))
+
     def linear(self, value: Value) -> Affine:
         """The index, constant or other integer that `value` is, past casts that keep it."""
         while (op := views.definition(value)) is not None and op.name == ops.CAST.name:
@@ -85,9 +107,22 @@ class TightRanges(Ranges):
         if VALUE_RANGE in op.attributes:
             return Interval(*map(int, views.attribute(op, VALUE_RANGE)))
         found = super()._derive(op)
-        if found is None or op.name != ops.SELECT.name or not is_integer(views.type_of(op.result)):
+        if found is None or not is_integer(views.type_of(op.result)):
             return found
-        return self._chosen(op, []).clamped(found)
+        if op.name == ops.SELECT.name:
+            return self._chosen(op, []).clamped(found)
+        if op.name == ops.MAX.name and self._are_opposite(*op.operands):
+            return found.maximum(Interval.point(0))
+        return found
+
+    def _are_opposite(self, one: Value, other: Value) -> bool:
+        """Whether one is the negation of the other, as in `abs`."""
+        for negated, rest in permutations(map(self.linear, (one, other))):
+            variable = negated.as_variable()
+            op = None if variable is None else views.definition(variable)
+            if op is not None and op.name == ops.NEG.name and self.linear(op.operands[0]) == rest:
+                return True
+        return False
 
     def _chosen(self, select: Operation, given: list[Condition]) -> Interval:
         """The range of a select in the cases in which all of `given` hold."""
@@ -131,5 +166,4 @@ class TightRanges(Ranges):
         return compare(Predicate(views.attribute(op, "predicate")), *sides)
 
     def _elements(self, buffer: Buffer) -> Interval | None:
-        ends = views.attribute(buffer.value, ELEMENT_RANGE)
-        return Interval(*map(int, ends)) if ends else super()._elements(buffer)
+        return element_range(buffer.value) or super()._elements(buffer)

@@ -9,11 +9,14 @@ made-up values, so it must write neither state nor an argument that is updated i
 from __future__ import annotations
 
 import math
+from collections.abc import Callable
+from functools import partial
 
 from hcl.backends.cpu.codegen.plan import ALARM, IN_BOUNDS, needs_check
 from hcl.backends.cpu.codegen.work import Work
 from hcl.backends.cpu.tuning.base import Tuning
 from hcl.backends.cpu.tuning.loops import accesses_in, indices_in, loops_within, outlives_fault
+from hcl.backends.cpu.tuning.screening import screen, tables_of_subscripts
 from hcl.dialect import ops, views
 from hcl.dialect.affine import Affine, variables_of
 from hcl.dialect.builder import Builder
@@ -33,27 +36,30 @@ _FLAG = number(False, 1)
 
 
 def speculate_nests(tuning: Tuning) -> None:
-    """Put a speculative copy before access large nest that could fault and is safe to run twice."""
-    chosen = _candidates(tuning)
-    for loop in chosen:
-        _speculate(loop, tuning.ranges)
+    """Give each large nest that could fault a copy that cannot, by screening or by speculation."""
+    chosen = _rewrites(tuning)
+    for rewrite in chosen:
+        rewrite()
     if chosen:
         tuning.rewritten(by="speculate_nests")
 
 
-def _candidates(tuning: Tuning) -> list[Loop]:
-    """The outermost loops that are worth speculating on."""
+def _rewrites(tuning: Tuning) -> list[Callable[[], None]]:
+    """One for each of the outermost loops that are worth it."""
     work = Work(tuning.module, tuning.ranges)
     pending = list(loops_within(tuning.module.op))
-    chosen = []
+    chosen: list[Callable[[], None]] = []
     while pending:
         loop = pending.pop()
         within = views.walk(loop.op)
         can_fault = any(_can_fault(op, tuning.ranges) for op in within)
         if not can_fault or work.total(loop.op) < _MIN_WORK:
             continue
-        if len(within) <= _MAX_OPS and _can_run_twice(loop, within, tuning):
-            chosen.append(loop)
+        is_small = len(within) <= _MAX_OPS
+        if is_small and (tables := tables_of_subscripts(loop, tuning)):
+            chosen.append(partial(screen, loop, tables))
+        elif is_small and _can_run_twice(loop, within, tuning):
+            chosen.append(partial(_speculate, loop, tuning.ranges))
         else:
             pending += loops_within(loop.op)
     return chosen
@@ -70,7 +76,7 @@ def _speculate(loop: Loop, ranges: Ranges) -> None:
 
 
 def _can_fault(op: Operation, ranges: Ranges) -> bool:
-    if op.name == ops.LOAD.name:
+    if op.name in (ops.LOAD.name, ops.STORE.name):
         return bool(needs_check(Access(op), ranges))
     return fault_of(op, ranges) is not None
 

@@ -11,6 +11,7 @@ from hcl.dialect.affine import Affine
 from hcl.dialect.builder import Builder
 from hcl.dialect.encoding import Value
 from hcl.dialect.interval import Interval
+from hcl.dialect.ops import Op
 from hcl.dialect.range_rules import integer_range
 from hcl.dialect.types import is_integer
 from hcl.dialect.views import Access, Buffer, Loop, Operation
@@ -45,9 +46,14 @@ def update_by(store: Access, loop: Loop) -> Update | None:
     if not all(op.name == ops.ADD.name or _keeps(op, element.bits) for op in update.steps):
         return None
     (term,) = update.terms
-    while _keeps(source := views.owner(term), element.bits):
-        term = source.operands[0]
-    return Update(store, term, [update.load.op, *update.steps])
+    return Update(store, before_wrapping(term, element.bits), [update.load.op, *update.steps])
+
+
+def before_wrapping(value: Value, bits: int) -> Value:
+    """`value` before the casts that change none of its low `bits` bits."""
+    while _keeps(source := views.owner(value), bits):
+        value = source.operands[0]
+    return value
 
 
 def _is_allowed(op: Operation) -> bool:
@@ -64,10 +70,10 @@ def _keeps(op: Operation, bits: int) -> bool:
     return views.type_of(op.result).bits >= bits or views.is_lossless(op)
 
 
-def plus(builder: Builder, lhs: Value, rhs: Value) -> Value:
-    """Write the exact sum of two integers."""
-    span = integer_range(ops.ADD, Interval.of(views.type_of(lhs)), Interval.of(views.type_of(rhs)))
-    return builder.apply(ops.ADD, [lhs, rhs], span.narrowest())
+def plus(builder: Builder, lhs: Value, rhs: Value, op: Op = ops.ADD) -> Value:
+    """Write the exact sum of two integers, or their difference."""
+    span = integer_range(op, Interval.of(views.type_of(lhs)), Interval.of(views.type_of(rhs)))
+    return builder.apply(op, [lhs, rhs], span.narrowest())
 
 
 def add(builder: Builder, term: Value, buffer: Value, indices: Sequence[Affine]) -> None:

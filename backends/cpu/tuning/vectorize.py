@@ -28,12 +28,15 @@ from hcl.backends.cpu.tuning.loops import (
     loops_within,
 )
 from hcl.backends.cpu.tuning.packing import PackingCopier, Slice, slices_of
-from hcl.backends.cpu.tuning.pairing import DotProduct, PartialSums, dot_product
+from hcl.backends.cpu.tuning.pairing import SumLoop, sum_loop
+from hcl.backends.cpu.tuning.partial_sums import PartialSums
 from hcl.dialect import ops, views
 from hcl.dialect.affine import Affine, variables_of
 from hcl.dialect.builder import Builder
 from hcl.dialect.rewrite import Copier, erase, remove_dead_code
 from hcl.dialect.views import Access, BufferKind, Loop, Operation
+from hcl.passes.analysis.updates import sums_into
+from hcl.passes.analysis.work import most_runs
 
 _COSTLESS = (ops.CONSTANT.name, ops.INDEX.name, ops.CAST.name, *views.BUFFER_OPS)
 _CACHED_BYTES = 2200 << 10  # of the locals of all lanes; past this, misses outweigh latency
@@ -44,6 +47,7 @@ _LOOP_OVERHEAD = 1.5  # of an iteration that holds nothing but another loop
 _SHUFFLES = 3  # for each register of a transposed tile
 _FOLD = 4  # for each halving of a vector of partial sums
 _JOINT_FOLD = 1.5  # the same, if the vectors of several sums are folded together
+_LANES_ALONG = (128, 64, 32, 16, 8, 4)
 _UNALIGNED = 1.1  # how much more a load from a tensor costs than one from a copy
 
 
@@ -51,7 +55,7 @@ def vectorize(tuning: Tuning) -> None:
     """Strip-mine the parallel loop that gains most in each nest, into loops marked `LANES`.
 
     Each lane computes one output, so every sum keeps its order, be it saturating or of floats. Only
-    a dot product that wraps may instead be spread over the lanes.
+    a sum of integers that does not saturate may instead be spread over the lanes.
     """
     nests = loops_within(tuning.module.op)
     if chosen := [vector for nest in nests for vector in _CostModel(tuning).choose(nest)]:
@@ -129,7 +133,7 @@ class _CostModel:
     offers: dict[Loop, _Choice | None] = field(default_factory=dict)
     """The best choice that makes each loop the vector, or None if it cannot be one."""
     counts: dict[Loop, Counter[Operation | None]] = field(default_factory=dict)
-    dots: dict[Loop, DotProduct | None] = field(default_factory=dict)
+    sums: dict[Loop, SumLoop | None] = field(default_factory=dict)
     grouped: dict[Operation, int] = field(default_factory=dict)
     """The arithmetic of dot products, and how many iterations of it one instruction does."""
 
@@ -191,28 +195,39 @@ class _CostModel:
         return min(choices, key=lambda choice: choice.cost, default=None)
 
     def _partial_sums(self, view: LaneView) -> _Choice | None:
-        """The choice of vectors along a dot product, if the loop is one."""
+        """The choice of vectors along a sum, if the loop is one."""
         loop = view.loop
-        dot = self.dots[loop]
-        if dot is None or not is_counted(loop) or is_threaded(loop.op):
+        total = self.sums[loop]
+        if total is None or not is_counted(loop) or is_threaded(loop.op):
             return None
-        if not view.varies(views.owner(dot.update.term)) or can_fault_or_print(
-            loop.op, self.tuning
-        ):
+        if not view.varies(views.owner(total.update.term)):
             return None
-        per_register = self.tuning.processor.vector_bits // 32
-        around = band_around(loop)
-        repeats = math.prod(map(self._trips, around)) or 1
-        each = sum(self._counts(loop).values())
+        if can_fault_or_print(loop.op, self.tuning):
+            return None
+        band = band_around(loop)
+        term_bits = view.widest_but(total.update.steps)
         choices = []
-        for sums in (PartialSums(dot, around, n * per_register) for n in (2, 1)):
-            cost = float(sums.rest * each)
-            for lanes, steps in sums.stretches:
-                cost += steps * math.ceil(lanes / per_register) * each
-                cost += _JOINT_FOLD * math.log2(min(lanes, per_register)) / repeats
-            if sums.stretches:
-                choices.append(_Choice(cost, [sums]))
-        return min(choices, key=lambda choice: choice.cost, default=None)
+        for around in (band[first:] for first in range(len(band) + 1)):
+            repeats = most_runs(around, self.tuning.ranges)
+            for lanes in _LANES_ALONG:
+                sums = PartialSums(total, around, repeats, lanes)
+                choices.append(self._along(sums, term_bits))
+        return min(filter(None, choices), key=lambda choice: choice.cost, default=None)
+
+    def _along(self, sums: PartialSums, term_bits: int) -> _Choice | None:
+        """`sums` as a choice, unless it has no vector or one of over two registers."""
+        each = sum(self._counts(sums.sum.loop).values())
+        repeats = math.prod(map(self._trips, sums.around)) or 1
+        cost = float(sums.rest * each)
+        for lanes, steps in sums.stretches:
+            bits = max(term_bits, sums.type_for(steps).bits)
+            per_register = max(self.tuning.processor.vector_bits // bits, 1)
+            if lanes > 2 * per_register:
+                return None
+            registers = math.ceil(lanes / per_register)
+            cost += steps * (1 + registers * (each - 1))  # the registers share the jump
+            cost += registers * _JOINT_FOLD * math.log2(min(lanes, per_register)) / repeats
+        return _Choice(cost, [sums]) if sums.stretches else None
 
     def _vectors(self, view: LaneView, per_register: int, has_loops: bool) -> Iterator[_Choice]:
         """A choice for each number of registers that the lanes could fill."""
@@ -296,12 +311,13 @@ class _CostModel:
             gain += rounds * (view.cost(access.op, lanes, registers) - registers / _UNALIGNED)
         step = view.stride(part.accesses[0])
         run = math.prod(part.run)
+        form = view.plan.element(part.buffer)
         if is_dense(step, run):
-            element = float(registers * (1 + math.ceil(run / 2)))
-        elif (side := tile_side(view.plan.element(part.buffer), lanes, run, step)) > 1:
+            element = float(view.plan.registers(lanes, form.bits) * (1 + math.ceil(run / 2)))
+        elif (side := tile_side(form, lanes, run, step)) > 1:
             element = _SHUFFLES * registers + lanes / side
         else:
-            element = registers + access_cost(step, part.is_written, lanes, registers)
+            element = registers + access_cost(step, part.is_written, lanes, form.bits, view.plan)
         copies = 2 if part.is_written and not part.is_overwritten else 1  # in and out, or one way
         return gain - copies * math.prod(part.type.shape) * element / reuses
 
@@ -327,7 +343,7 @@ class _CostModel:
                         pending.append(op)
                     elif op.name not in _COSTLESS and not _is_in_register(op):
                         found[op] = 1
-            dot = self.dots[loop] = dot_product(loop, self.tuning)
+            dot = self.sums[loop] = sum_loop(loop, self.tuning)
             if dot is not None:
                 arithmetic = [views.owner(dot.update.term), *dot.update.steps]
                 self.grouped.update(dict.fromkeys(arithmetic, dot.terms))
@@ -337,7 +353,7 @@ class _CostModel:
         """Whether the loop only adds to accumulators that wrap, and reads consecutive elements."""
         accesses = [Access(op) for op in view.ops if op.name in (ops.LOAD.name, ops.STORE.name)]
         return all(
-            view.stride(access) == 0 and access.buffer.value in self.tuning.plan.unwrapped
+            view.stride(access) == 0 and sums_into(access.buffer) is not None
             if access.is_store
             else view.stride(access) in (-1, 0, 1)
             for access in accesses

@@ -5,11 +5,12 @@ from __future__ import annotations
 import math
 from collections.abc import Container
 
-from hcl.backends.cpu.codegen.code import integer, native_bits
-from hcl.backends.cpu.codegen.dots import byte_dots_of
-from hcl.backends.cpu.codegen.plan import Plan
+from hcl.backends.cpu.codegen.code import holding, integer, native_bits
+from hcl.backends.cpu.codegen.instructions import byte_dots_of, byte_shuffles_of
+from hcl.backends.cpu.codegen.plan import Plan, has_dynamic_shapes
 from hcl.backends.cpu.codegen.products import I16, fits
 from hcl.backends.cpu.jit import Processor
+from hcl.backends.cpu.tuning.ranges import SAME_FORM, element_range
 from hcl.dialect import ops, views
 from hcl.dialect.encoding import Value
 from hcl.dialect.interval import Interval
@@ -32,9 +33,13 @@ def plan_widths(module: Module, ranges: Ranges, processor: Processor) -> Plan:
         register_bits=processor.vector_bits,
         is_x86=processor.is_x86,
         byte_dots=byte_dots_of(processor),
+        byte_shuffles=byte_shuffles_of(processor),
+        has_dynamic_shapes=has_dynamic_shapes(module),
     )
     program = views.walk(module.op)
     buffers = [Buffer(op.result) for op in program if op.name == ops.ALLOC.name]
+    for buffer in buffers:
+        _hold_narrow(plan, buffer)
     variables = [buffer for buffer in buffers if _is_variable(buffer)]
     wrapping = (buffer for buffer in variables if _may_wrap(buffer, ranges))
     sums = {buffer.value: found for buffer in wrapping if (found := sums_into(buffer))}
@@ -60,6 +65,15 @@ def _source_bits(program: list[Operation], ranges: Ranges) -> dict[Value, int]:
     return widths
 
 
+def _hold_narrow(plan: Plan, local: Buffer) -> None:
+    """Let a local take no more bytes than the range that is recorded for it needs."""
+    span = element_range(local.value)
+    if span is not None and SAME_FORM not in views.attributes(local.value):
+        form = holding(span)
+        if form.bits < plan.element(local).bits:
+            plan.held[local.value] = form
+
+
 def _hold_wide(plan: Plan, variable: Buffer, source_bits: dict[Value, int]) -> None:
     """Let a variable that feeds its own update stay as wide as that update."""
     users = views.users(variable.value)
@@ -68,8 +82,9 @@ def _hold_wide(plan: Plan, variable: Buffer, source_bits: dict[Value, int]) -> N
     read_in = {load.block for load in loads}
     updates = [source_bits.get(store.operands[0], 0) for store in stores if store.block in read_in]
     bits = min(max(updates, default=0), _MAX_PADDED_BITS)
-    if math.prod(variable.shape) == 1 and bits > native_bits(variable.element.bits):
-        plan.widened[variable.value] = integer(bits, variable.element.signed)
+    least = plan.element(variable)
+    if math.prod(variable.shape) == 1 and bits > least.bits:
+        plan.held[variable.value] = integer(bits, least.signed)
         source_bits.update({load.result: bits for load in loads})
 
 
@@ -96,8 +111,8 @@ def _choose_forms(
             demands.note(op, [views.type_of(op.operands[0]).bits])
         else:
             demands.visit(op, held_in=bits)
-        if target is not None and target in plan.widened:
-            bits = plan.widened[target].bits
+        if target is not None and target in plan.held:
+            bits = plan.held[target].bits
         elif op.name == ops.SHR.name and _is_halved(op, plan):
             plan.halved.add(op.result)
         for operand in op.operands:
@@ -140,6 +155,8 @@ def _may_wrap(variable: Buffer, ranges: Ranges) -> bool:
     """Whether a value that is stored in `variable` may be any of its type, as after it wraps."""
     stores = (op for op in views.users(variable.value) if op.name == ops.STORE.name)
     whole = Interval.of(variable.element)
+    if element_range(variable.value) not in (None, whole):
+        return False
     return any(ranges.of(store.operands[0]) == whole for store in stores)
 
 

@@ -8,6 +8,7 @@ from hcl.backends.cpu.tuning import (
     sliding,
     speculation,
     threads,
+    trimming,
 )
 
 EAGER = [
@@ -20,6 +21,7 @@ EAGER = [
     (sliding, "_LINE_BYTES", 128),
     (sliding, "_MIN_STRETCH", 8),
     (privatisation, "_MIN_ROUNDS", 0),
+    (trimming, "_MIN_ELEMENTS", 0),
     (threads, "_CALL_WORK", 0),
     (threads, "_LOOP_WORK", 0),
 ]

@@ -17,6 +17,7 @@ from hcl.backends.cpu.jit import Processor
 from tests.backends.cpu.conftest import EAGER
 from tests.backends.cpu.kernels import edge_values
 from tests.backends.cpu.random_nests import RandomNest
+from tests.backends.cpu.random_statements import branches, clamped_windows, lookups, short_sums
 
 BYTES = [hcl.Int(8), hcl.UInt(8), hcl.Int(8), hcl.UInt(8), hcl.Int(3), hcl.UInt(7)]
 NARROW = [*BYTES, hcl.Int(16), hcl.Int(16), hcl.Int(16), hcl.UInt(16), hcl.Int(11), hcl.UInt(15)]
@@ -186,14 +187,18 @@ def tables(rng, plain):
     count, side = rng.choice([3, 37]), rng.choice([3, 6])
     gain, back = (0, 1) if plain is not None else (rng.choice([0, 900, 4000]), rng.randint(0, 1))
     choose = rng.choice([hcl.minimum, hcl.maximum])
+    passes, end = (1, side) if plain is not None else (rng.choice([1, 9]), side - rng.randint(0, 1))
+    slope = rng.choice([0, 0, 3])
     x = tensor("x", (count, side, side), rng.choice(BYTES))
 
     def kernel(x):
         def best(p):
-            table = hcl.compute((side, side), lambda i, j: 0, "table", hcl.Int(16))
-            with hcl.for_(0, 9), hcl.for_(1, side) as i, hcl.for_(1, side) as j:
+            table = hcl.compute(
+                (side, side), lambda i, j: slope * (i - 2 * j), "table", hcl.Int(16)
+            )
+            with hcl.for_(0, passes), hcl.for_(1, side) as i, hcl.for_(1, end) as j:
                 table[i, j] = choose(table[i - back, j], table[i, j - 1]) + x[p, i, j] + gain
-            return table[side - 1, side - 1]
+            return table[side - 1, side - 1] + table[side - 1, side - 2]
 
         return hcl.compute((count,), best, "out", hcl.Int(16))
 
@@ -263,13 +268,14 @@ def running_means(rng, plain):
 
 
 FAMILIES = [
-    *(dot_products, channels, narrow_arithmetic, tiled_sums, sums_in_place),
+    *(dot_products, channels, narrow_arithmetic, tiled_sums, sums_in_place, lookups),
     *(histograms, tables, iterations, recurrences, running_means),
+    *(branches, short_sums, clamped_windows),
 ]
 
 
 def noise(rng, argument):
-    """Half of the values are at the edges of the type."""
+    """Half of the values are at the edges of the type. Now and then all are at one end."""
     dtype, size = argument.dtype, math.prod(argument.shape)
     if isinstance(dtype, hcl.Float):
         return hcl.asarray(
@@ -277,6 +283,8 @@ def noise(rng, argument):
         )
     edges = edge_values(dtype, rng, 2)
     raws = [rng.choice([rng.choice(edges), rng.getrandbits(dtype.bits)]) for _ in range(size)]
+    if rng.random() < 0.25:
+        raws = [rng.choice([min(edges), max(edges), max(edges)])] * size
     return hcl.Array.from_raw(np.array(raws, object).reshape(argument.shape), dtype)
 
 
@@ -286,12 +294,18 @@ def check(family, seed, plain=None, **options):
     module = hcl.lower(family(rng, plain), integer=True)
     literal = compile_module(module, tune=False)
     inputs = [noise(rng, port) for port in literal.signature if port.direction == "in"]
-    outcomes = []
-    for function in (literal, compile_module(module, tune=True, **options)):
+    tuned = compile_module(module, tune=True, **options)
+    assert outcome(literal, inputs) == outcome(tuned, inputs), (family.__name__, seed, options)
+
+
+def outcome(function, inputs):
+    """The bits of the results, or the message of a subscript that is out of bounds."""
+    try:
         results = function(*inputs)
-        results = results if isinstance(results, tuple) else [results]
-        outcomes.append([result.storage.tobytes() for result in results])
-    assert outcomes[0] == outcomes[1], (family.__name__, seed, options)
+    except hcl.BoundsError as error:
+        return str(error)
+    results = results if isinstance(results, tuple) else [results]
+    return [result.storage.tobytes() for result in results]
 
 
 def main():

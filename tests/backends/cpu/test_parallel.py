@@ -91,7 +91,7 @@ def test_the_first_fault_is_reported_though_later_ones_come_sooner_or_never_end(
     s = schedule(kernel, (5,), (64,), (64,))
     s["out"].parallel(0)
     f, table = build(s), np.arange(5)
-    assert shared == ["i"]
+    assert shared == ["i", "i"]  # the copy for keys that are all in bounds, and the loop as it was
     keys, rounds = np.zeros((2, 64), int)
     for first in (0, 7, 30):
         keys[first:], rounds[first], rounds[first + 2] = 100 + np.arange(first, 64), 10**7, -1

@@ -204,7 +204,7 @@ def test_a_table_is_bounded_by_its_longest_chain_of_updates(run, gain, back, is_
             total = np.maximum(table[:, i - back, j], table[:, i, j - 1]) + x[:, i, j] + gain
             table[:, i, j] = wrapped(np.maximum(total, 0), 16)
     assert (run(kernel, x) == table[:, 5, 5]).all()
-    assert ("bound_recurrences" in run.steps) == is_bounded
+    assert ("bound_locals" in run.steps) == is_bounded
 
 
 @pytest.mark.parametrize(
@@ -237,7 +237,7 @@ def test_a_variable_that_decays_is_bounded(run, samples, dtype, update, is_bound
     for row in x.astype(int):
         means.append(update(means[-1], row).astype(dtype).astype(int))
     assert (run(kernel, x) == np.array(means[1:]) * 3).all()
-    assert ("bound_recurrences" in run.steps) == is_bounded
+    assert ("bound_locals" in run.steps) == is_bounded
 
 
 def test_a_long_update_cannot_hide_a_load_that_it_shares_with_a_short_one():

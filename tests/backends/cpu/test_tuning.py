@@ -6,11 +6,12 @@ import numpy as np
 import pytest
 
 import hcl
+from benchmarks.steps import watched
 from hcl.backends.cpu import compile_module, compiler
 from hcl.backends.cpu.codegen.plan import ADDS_UP, TRANSPOSES, UNIFORM
 from hcl.backends.cpu.compiler import tuned_program
 from hcl.backends.cpu.jit import Processor
-from hcl.backends.cpu.tuning import STEPS, blocking
+from hcl.backends.cpu.tuning import STEPS, blocking, pairing
 from hcl.backends.cpu.tuning.ranges import VALUE_RANGE
 from tests.backends.cpu import random_kernels
 from tests.backends.cpu.kernels import compiled
@@ -23,27 +24,13 @@ WIDE = Processor("", "+avx512bw")  # only for reading the text
 
 SEEDS = range(84)
 TRACES = ("masked.load", "masked.gather", ".packed", UNIFORM, TRANSPOSES, VALUE_RANGE, "sub.sat")
-X86_TRACES = ("pmulh.w", "pmadd", ADDS_UP)
-
-
-def text_without_notes(module):
-    """A step that only notes which loops are parallel has not acted."""
-    return re.sub(r"hcl.cpu.is_parallel = \w+, ", "", module.plain_text())
+TRACES += ("load volatile", ".extreme", ADDS_UP)
+X86_TRACES = ("pmulh.w", "pmadd", "pshuf.b")
 
 
 @pytest.mark.parametrize("processor", PROCESSORS, ids=["host", "avx2", "baseline"])
 def test_random_kernels_keep_their_bits_and_meet_every_step(processor, eager, monkeypatch):
     met, translate = set(), compiler.translate
-
-    def watched(step):
-        def run(tuning):
-            is_new = step.__name__ not in met
-            before = is_new and text_without_notes(tuning.module)
-            step(tuning)
-            if is_new and text_without_notes(tuning.module) != before:
-                met.add(step.__name__)
-
-        return run
 
     def watch_text(module, *given):
         program = translate(module, *given)
@@ -51,7 +38,7 @@ def test_random_kernels_keep_their_bits_and_meet_every_step(processor, eager, mo
         met.update(trace for trace in (*TRACES, *X86_TRACES, "vpdpbusd") if trace in text)
         return program
 
-    monkeypatch.setattr(compiler, "STEPS", list(map(watched, STEPS)))
+    monkeypatch.setattr(compiler, "STEPS", [watched(step, met) for step in STEPS])
     monkeypatch.setattr(compiler, "translate", watch_text)
     monkeypatch.setattr(compiler, "usable_cores", lambda: 2)
     turn = PROCESSORS.index(processor)
@@ -59,15 +46,15 @@ def test_random_kernels_keep_their_bits_and_meet_every_step(processor, eager, mo
         nest = RandomNest(seed)
         options = {"processor": processor, "threads": 1 + seed % 2, "tune": seed % 10 != 0}
         assert nest.computed(compiled(nest.module, **options)) == nest.expected(), seed
-    for family in random_kernels.FAMILIES[:5]:  # these have two kinds
+    for family in random_kernels.FAMILIES[:6]:  # these have two kinds
         random_kernels.check(family, turn, plain=False, processor=processor, threads=1)
     monkeypatch.setattr(blocking, "_MANY_VECTORS", 1)
     for family in random_kernels.FAMILIES:
         random_kernels.check(family, turn, plain=True, processor=processor, threads=2)
     if HOST.has("avx512bw" if processor is HOST else "avx2"):  # other CPUs make other choices
-        steps = {step.__name__ for step in STEPS}
+        steps = set(STEPS)
         if not processor.is_x86:
-            steps.remove("pair_products")  # it has no instruction for them
+            steps.remove(pairing.pair_products)  # it has no instruction for them
         assert met >= {*steps, *TRACES, *X86_TRACES * processor.is_x86}
         assert ("vpdpbusd" in met) == processor.has("avx512vnni")
 

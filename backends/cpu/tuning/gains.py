@@ -1,14 +1,15 @@
-"""How far a variable can grow that loses a part of itself at each update, as a running mean does.
+"""How far a variable can grow whose updates are linear, as those of a sum or a running mean are.
 
 Intervals cannot see that `mean + ((x - mean) >> 6)` is no larger than `mean` and `x` are, because
 `mean` stands in it twice. So each value of an update is written as a linear form of the loads of
-its variable. If the gain of that form is under 1, there is a bound that no update passes.
+its variable. If the gain of that form is under 1, there is a bound that no update passes. If it is
+1, each update adds a bounded term.
 """
 
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from fractions import Fraction
 
@@ -34,6 +35,10 @@ class _Form:
     def gain(self) -> Fraction:
         return sum(map(abs, self.slopes.values()), Fraction())
 
+    @property
+    def is_sum(self) -> bool:
+        return list(self.slopes.values()) == [1]
+
     def span(self, loaded: Interval) -> Interval:
         """Its values, which are integers, if each load gives one of `loaded`."""
         ends = [(slope * loaded.low, slope * loaded.high) for slope in self.slopes.values()]
@@ -52,12 +57,17 @@ class _Form:
         return _Form(slopes, self.low + other.low, self.high + other.high)
 
 
-def decaying_range(
-    variable: Buffer, stores: Sequence[Access], steps: Sequence[Operation], ranges: Ranges
+def linear_range(
+    variable: Buffer,
+    stores: Sequence[Access],
+    steps: Sequence[Operation],
+    runs: Mapping[Access, int] | None,
+    ranges: Ranges,
 ) -> Interval | None:
     """The values of a local, if all its `stores` keep it within half of its type.
 
     `steps` are the ops from the local's own loads to those stores, each after its operands.
+    `runs` says how often each store with steps can update one element, if that is known.
     """
     forms: dict[Value, _Form] = {}
 
@@ -68,11 +78,14 @@ def decaying_range(
     for op in steps:
         if form := _linear(op, form_of, ranges):
             forms[op.result] = form
-    stored = [form_of(store.value) for store in stores]
-    if any(form.gain >= 1 for form in stored):
+    stored = {store: form_of(store.value) for store in stores}
+    if all(form.gain < 1 for form in stored.values()):
+        found = _range_of_decay(stored.values())
+    elif runs is not None and all(form.is_sum or not form.slopes for form in stored.values()):
+        found = _range_of_sum(stored, runs)
+    else:
         return None
-    bound = max(math.ceil(max(-form.low, form.high) / (1 - form.gain)) for form in stored)
-    found = Interval(-bound, bound).clamped(Interval.of(variable.element))
+    found = found.clamped(Interval.of(variable.element))
     if found.bits >= variable.element.bits:
         return None
     # The forms hold only if no step wraps or saturates.
@@ -80,6 +93,24 @@ def decaying_range(
         if not form.span(found).within(Interval.of(views.type_of(value), Overflow.SAT_SYM)):
             return None
     return found
+
+
+def _range_of_decay(stored: Iterable[_Form]) -> Interval:
+    bound = max(math.ceil(max(-form.low, form.high) / (1 - form.gain)) for form in stored)
+    return Interval(-bound, bound)
+
+
+def _range_of_sum(stored: Mapping[Access, _Form], runs: Mapping[Access, int]) -> Interval:
+    """The range holds for the sum of any of the terms, so they may be added in any order."""
+    zero = Interval.point(0)
+    start = growth = zero
+    for store, form in stored.items():
+        span = form.span(zero).union(zero)
+        if form.is_sum:
+            growth += span * Interval.point(runs[store])
+        else:
+            start = start.union(span)
+    return start + growth
 
 
 def _linear(op: Operation, form_of: Callable[[Value], _Form], ranges: Ranges) -> _Form | None:
