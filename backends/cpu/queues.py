@@ -14,7 +14,7 @@ from hcl.dialect.encoding import Value, encode_attribute, encode_type
 from hcl.dialect.module import Module
 from hcl.dialect.ops import Failure, Predicate
 from hcl.dialect.types import INDEX, BufferType, number
-from hcl.dialect.views import Function, Operation, Stream
+from hcl.dialect.views import Direction, Function, Operation, Stream
 from hcl.passes.analysis.calls import CallGraph, calls_in
 from hcl.passes.analysis.scope import Scope
 from hcl.passes.analysis.sequences import numbering
@@ -37,6 +37,7 @@ class StreamsToBuffers(Pass):
 
     def apply(self, module: Module) -> None:
         cursors: dict[Value, Value] = {}
+        forks = _forks(module)
         for group in _groups(module):
             fifos = [stream for stream in group if views.definition(stream) is not None]
             word = Stream(group[0]).type
@@ -50,10 +51,54 @@ class StreamsToBuffers(Pass):
             _transfer(op, cursors[op.operands[0]], op.operands[0] in alone)
         for call in calls_in(module.op):
             _pass_cursors(module, call, cursors)
+        for fork in reversed(forks):
+            fork.share_words()
         for fifo in views.walk(module.op, ops.FIFO.name):
             buffer = views.Buffer(fifo.result)
             words = Builder.before(fifo).alloc(buffer.name, buffer.type, {WRITTEN_FIRST: True})
             rewrite.replace(fifo, words)
+
+
+@dataclass(frozen=True)
+class _Fork:
+    """A process that only copies each word of the FIFO `source` to the FIFOs `copies`."""
+
+    source: Value
+    copies: dict[Value, Value]  # by the process's parameters
+
+    def share_words(self) -> None:
+        """Have the readers of the copies find their words in the source, by their own cursors."""
+        for parameter, copy in self.copies.items():
+            if copy.type == self.source.type:
+                for store in views.users(parameter):
+                    rewrite.erase(store)
+                views.set_attributes(parameter, {views.DIRECTION: Direction.IN})
+                rewrite.replace(views.owner(copy), self.source)
+
+
+def _forks(module: Module) -> list[_Fork]:
+    graph = CallGraph(module)
+    calls = (call for call in calls_in(module.op) if any(map(views.is_stream, call.operands)))
+    only = (call for call in calls if len(graph.calls_to(views.callee_name(call))) == 1)
+    return list(filter(None, (_fork_at(call, graph.callee(call)) for call in only)))
+
+
+def _fork_at(call: Operation, process: Function) -> _Fork | None:
+    pairs = zip(process.parameters, call.operands, strict=True)
+    streams = {parameter: fifo for parameter, fifo in pairs if views.is_stream(fifo)}
+    users = [user for parameter in streams for user in views.users(parameter)]
+    pops = [op for op in users if op.name == ops.POP.name]
+    if len(users) != len(streams) or len(pops) != 1 or views.walk(process.op, ops.BREAK.name):
+        return None
+    (pop,) = pops
+    pushes = [op for op in users if op.name == ops.PUSH.name and op.block == pop.block]
+    copied = (op.operands[0] for op in pushes if list(op.operands)[1:] == list(pop.results))
+    copies = {parameter: streams[parameter] for parameter in copied}
+    declarations = map(views.definition, streams.values())
+    are_local = all(op is not None and op.block == call.block for op in declarations)
+    if not are_local or len(copies) != len(streams) - 1:
+        return None
+    return _Fork(streams[pop.operands[0]], copies)
 
 
 def _groups(module: Module) -> list[list[Value]]:

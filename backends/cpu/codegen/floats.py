@@ -5,9 +5,10 @@ from __future__ import annotations
 from collections.abc import Callable
 from functools import partial
 
-from hcl.backends.cpu.codegen.code import SINGLE, Code, LLVMValue
+from hcl.backends.cpu.codegen.code import DOUBLE, I32, SINGLE, Code, Form, LLVMValue
 from hcl.backends.cpu.codegen.conversions import float_to_float
 from hcl.dialect import ops
+from hcl.dialect.interval import Interval
 from hcl.dialect.ops import Op, Predicate
 
 # These have one right answer, so LLVM may fold them and use the CPU's instructions.
@@ -54,3 +55,16 @@ RULES: dict[Op, Callable[..., LLVMValue]] = {
     **{row: partial(_library_call, row.function) for row in ops.OPS.values() if row.function},
 }
 """A rule takes the code that is being written, and then the operands."""
+
+
+def form_for_quotient(dividend: Interval, divisor: Interval) -> Form | None:
+    """The float in which the quotient of two integers never rounds up to the next integer."""
+    bits = max(dividend.magnitude, divisor.magnitude).bit_length()
+    return SINGLE if bits < 24 else DOUBLE if bits < 32 else None
+
+
+def divide(code: Code, lhs: LLVMValue, rhs: LLVMValue, form: Form) -> tuple[LLVMValue, LLVMValue]:
+    """The quotient toward zero and the remainder of integers. No CPU divides a vector of those."""
+    sides = (code.convert("sitofp", code.resize(side, I32), form) for side in (lhs, rhs))
+    quotient = code.resize(code.convert("fptosi", code.binary("fdiv", *sides), I32), lhs.form)
+    return quotient, code.binary("sub", lhs, code.binary("mul", quotient, rhs))

@@ -151,7 +151,11 @@ def _divide(step: _Step) -> LLVMValue:
     if rhs.form.lanes > 1 and not divisor.is_point:
         # Whatever an idle lane holds must not trap. Beside the division, this costs nothing.
         rhs = code.select(code.compare(Predicate.NE, rhs, 0), rhs, 1)
-    quotient, remainder = wide.divide(code, lhs, rhs)
+    through = floats.form_for_quotient(dividend, divisor)
+    if through and max(lhs.form.lanes, rhs.form.lanes) > 1 and not divisor.is_point:
+        quotient, remainder = floats.divide(code, lhs, rhs, through)
+    else:
+        quotient, remainder = wide.divide(code, lhs, rhs)
     if step.op.row is ops.REM:
         return remainder
     if step.op.row is ops.DIV or not form.signed:

@@ -6,8 +6,7 @@ from collections.abc import Iterable
 from functools import cached_property
 from itertools import takewhile
 
-from hcl.backends.cpu.codegen import gathers, memory
-from hcl.backends.cpu.codegen.floats import EXACT_FUNCTIONS
+from hcl.backends.cpu.codegen import floats, gathers, memory
 from hcl.backends.cpu.codegen.plan import ALARM, THREADED, Plan
 from hcl.dialect import ops, views
 from hcl.dialect.affine import variables_of
@@ -19,6 +18,7 @@ from hcl.dialect.views import Access, Buffer, Loop, Operation
 GATHER_COST = 4
 """The cost of loading or storing one lane by itself."""
 
+_FLOAT_DIVISION = 5  # of integers, with the conversions
 _MAX_OPS = 2000  # the time to compile grows with the copies that are made of these
 _MAX_PRIVATE_BYTES = 1 << 16  # in each lane
 _SCALAR_ONLY = (views.WHILE_OP, views.CALL_OP, ops.BREAK.name)
@@ -135,7 +135,7 @@ class LaneView:
             return self.plan.element(Access(op).buffer).bits <= 64
         if any(self.plan.form(operand).bits > 64 for operand in op.operands):
             return False
-        calls_library = row.function not in (None, *EXACT_FUNCTIONS)
+        calls_library = row.function not in (None, *floats.EXACT_FUNCTIONS)
         return not (calls_library and isinstance(views.type_of(op.result), Float))
 
     def varies(self, op: Operation) -> bool:
@@ -179,5 +179,10 @@ class LaneView:
             return 1
         if op.name in (ops.LOAD.name, ops.STORE.name):
             return self._access_cost(Access(op), lanes, registers)
-        by_data = op.name in _DIVISIONS and views.constant_of(op.operands[1]) is None
-        return 3 * lanes if by_data and self.plan.form(op.result).kind == "int" else registers
+        if op.name not in _DIVISIONS or self.plan.form(op.result).kind != "int":
+            return registers
+        dividend, divisor = map(self.plan.ranges.of, op.operands)
+        if divisor.is_point:
+            return registers
+        through = floats.form_for_quotient(dividend, divisor)
+        return _FLOAT_DIVISION * self.plan.registers(lanes, through.bits) if through else 3 * lanes

@@ -34,8 +34,9 @@ from hcl.dialect import ops, views
 from hcl.dialect.affine import Affine, variables_of
 from hcl.dialect.builder import Builder
 from hcl.dialect.rewrite import Copier, erase, remove_dead_code
+from hcl.dialect.types import is_integer
 from hcl.dialect.views import Access, BufferKind, Loop, Operation
-from hcl.passes.analysis.updates import sums_into
+from hcl.passes.analysis.updates import update_from
 from hcl.passes.analysis.work import most_runs
 
 _COSTLESS = (ops.CONSTANT.name, ops.INDEX.name, ops.CAST.name, *views.BUFFER_OPS)
@@ -184,7 +185,7 @@ class _CostModel:
         ):
             return None
         per_register = self.tuning.processor.vector_bits // view.widest
-        if not has_loops and self._is_plain_sum(view):
+        if not has_loops and self._is_plain_reduction(view):
             if along := self._partial_sums(view):
                 return along
             if trips >= 2 * per_register:  # LLVM vectorises along it, and then sums the lanes
@@ -349,11 +350,16 @@ class _CostModel:
                 self.grouped.update(dict.fromkeys(arithmetic, dot.terms))
         return self.counts[loop]
 
-    def _is_plain_sum(self, view: LaneView) -> bool:
-        """Whether the loop only adds to accumulators that wrap, and reads consecutive elements."""
+    def _is_plain_reduction(self, view: LaneView) -> bool:
+        """Whether the loop reads consecutive elements, and only sums them or keeps the greatest.
+
+        Any other operator counts too, if the order of its terms makes no difference.
+        """
         accesses = [Access(op) for op in view.ops if op.name in (ops.LOAD.name, ops.STORE.name)]
+        updates = (update_from(load) for load in accesses if not load.is_store)
+        reduced = {update.store for update in updates if update is not None}
         return all(
-            view.stride(access) == 0 and sums_into(access.buffer) is not None
+            view.stride(access) == 0 and access in reduced and is_integer(access.buffer.element)
             if access.is_store
             else view.stride(access) in (-1, 0, 1)
             for access in accesses
