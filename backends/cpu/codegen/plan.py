@@ -38,8 +38,8 @@ UNIFORM = "hcl.cpu.uniform"
 TRANSPOSES = "hcl.cpu.transposes"
 """On a loop from 0 within a vector, which only copies a run of elements to or from a local."""
 
-ADDS_UP = "hcl.cpu.adds_up"
-"""On a loop that only adds each element of some vectors of partial sums to a total that wraps."""
+FOLDS = "hcl.cpu.folds"
+"""On a loop that only takes some vectors of partial results into totals: the name of its op."""
 
 ROLLED = "hcl.cpu.rolled"
 """On a loop whose body fills the registers already, so that unrolling would spill them."""

@@ -3,9 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from functools import partial
 
 from hcl.backends.cpu.codegen.code import Code, LLVMValue, integer
 from hcl.backends.cpu.codegen.plan import padded
+from hcl.dialect import ops
+from hcl.dialect.ops import Op
 
 
 def interleaved(code: Code, fields: Sequence[LLVMValue], lanes: int) -> LLVMValue:
@@ -51,14 +54,21 @@ def field_of(code: Code, run: LLVMValue, first: int, step: int, lanes: int) -> L
     return code.shuffle(run, [first + step * min(n, lanes - 1) for n in range(padded(lanes))])
 
 
-def totals(code: Code, rows: Sequence[LLVMValue], register_bits: int) -> list[LLVMValue]:
-    """The sum of the lanes of each of `rows`, which have one form.
+def totals(
+    code: Code, rows: Sequence[LLVMValue], operator: Op, register_bits: int
+) -> list[LLVMValue]:
+    """The lanes of each of `rows`, which have one form, reduced by `operator`.
 
     Two rows are folded into one register at each step, so many rows take few more shuffles each.
     """
     form = rows[0].form
+    name = operator.name.removeprefix("hcl.")
+    is_extreme = operator in (ops.MIN, ops.MAX)
+    if is_extreme:
+        name = ("s" if form.signed else "u") + name
+    combined = partial(code.intrinsic if is_extreme else code.binary, name)
     if len(rows) == 1:
-        return [code.call(f"llvm.vector.reduce.add.{form.suffix}", form.across(1), rows)]
+        return [code.call(f"llvm.vector.reduce.{name}.{form.suffix}", form.across(1), rows)]
     width = form.lanes  # the lanes that each row still has
     vectors = [*rows, *[rows[-1]] * (padded(len(rows)) - len(rows))]
     while width > 1:
@@ -68,8 +78,7 @@ def totals(code: Code, rows: Sequence[LLVMValue], register_bits: int) -> list[LL
         lower = [n for n in range(vectors[0].form.lanes) if n // width % 2 == 0]
         upper = [n + width for n in lower]
         vectors = [
-            code.binary("add", code.shuffle(both, lower), code.shuffle(both, upper))
-            for both in vectors
+            combined(code.shuffle(both, lower), code.shuffle(both, upper)) for both in vectors
         ]
     whole = code.joined(vectors)
     return [code.let(form.across(1), f"extractelement {whole}, i64 {n}") for n in range(len(rows))]

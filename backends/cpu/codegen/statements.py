@@ -12,7 +12,7 @@ from hcl.backends.cpu.codegen import memory, numbers, sharing, shuffles, sites, 
 from hcl.backends.cpu.codegen.code import BIT, I64, POINTER, Form, LLVMValue, constant, vector
 from hcl.backends.cpu.codegen.context import CONTEXT, INTERRUPTED, POLL_WORK
 from hcl.backends.cpu.codegen.linking import Base, Linked, post_bases
-from hcl.backends.cpu.codegen.plan import ADDS_UP, ALARM, LANES, ROLLED, THREADED, TRANSPOSES
+from hcl.backends.cpu.codegen.plan import ALARM, FOLDS, LANES, ROLLED, THREADED, TRANSPOSES
 from hcl.backends.cpu.codegen.scope import FunctionScope, Lanes
 from hcl.dialect import ops, views
 from hcl.dialect.module import TOP
@@ -66,8 +66,8 @@ def _for(scope: FunctionScope, op: Operation) -> None:
     if LANES in op.attributes:
         _vector(scope, loop)
         return
-    if ADDS_UP in op.attributes:
-        _add_up(scope, loop)
+    if FOLDS in op.attributes:
+        _fold(scope, loop)
         return
     if TRANSPOSES in op.attributes and transposing.copy_rows(scope, loop):
         return
@@ -89,8 +89,8 @@ def _vector(scope: FunctionScope, loop: Loop) -> None:
     scope.lanes = None
 
 
-def _add_up(scope: FunctionScope, loop: Loop) -> None:
-    """Write the body once, with the total of each vector of partial sums for its element."""
+def _fold(scope: FunctionScope, loop: Loop) -> None:
+    """Write the body once, with the total of each vector of partial results for its element."""
     assert loop.trip_count is not None
     body = views.operations(loop.body)
     loads = [op for op in body if loop.counter in list(op.operands)]
@@ -98,7 +98,8 @@ def _add_up(scope: FunctionScope, loop: Loop) -> None:
     for buffer in (Access(load).buffer for load in loads):
         form = scope.plan.element(buffer).across(loop.trip_count)
         rows.append(scope.code.load(scope.get(buffer.value), form))
-    totals = shuffles.totals(scope.code, rows, scope.plan.register_bits)
+    operator = ops.OPS[views.attribute(loop.op, FOLDS)]
+    totals = shuffles.totals(scope.code, rows, operator, scope.plan.register_bits)
     scope.values.update(zip((load.result for load in loads), totals, strict=True))
     for op in body:
         if op not in loads:

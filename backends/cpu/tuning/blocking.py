@@ -7,7 +7,7 @@ from functools import partial
 
 from mlir import ir
 
-from hcl.backends.cpu.codegen.plan import ADDS_UP, LANES, ROLLED, padded
+from hcl.backends.cpu.codegen.plan import FOLDS, LANES, ROLLED, padded
 from hcl.backends.cpu.jit import Processor
 from hcl.backends.cpu.tuning.base import Tuning
 from hcl.backends.cpu.tuning.lanes import LaneView
@@ -102,7 +102,7 @@ def _busiest_sum(view: LaneView, tuning: Tuning) -> Access | None:
 
 def _keeps_partial_sums(view: LaneView) -> bool:
     users = (user for buffer in view.shared for user in views.users(buffer.value))
-    return any(ADDS_UP in user.parent.attributes for user in users)
+    return any(FOLDS in user.parent.attributes for user in users)
 
 
 def _loops_by_reuse(view: LaneView, store: Access, tuning: Tuning) -> list[Loop]:

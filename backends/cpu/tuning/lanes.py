@@ -27,14 +27,13 @@ _DIVISIONS = (ops.DIV.name, ops.FLOORDIV.name, ops.REM.name)
 
 def access_cost(step: int | None, is_store: bool, lanes: int, bits: int, plan: Plan) -> float:
     """The instructions to load or store elements of `bits` bits that lie `step` apart."""
-    registers = plan.registers(lanes, bits)
     if step == 1:
-        return registers
+        return plan.registers(lanes, bits)
     if not step or abs(step) > memory.MAX_SHUFFLED_STRIDE:
         return GATHER_COST * lanes
     if is_store and (step < 0 or not plan.has_masks(bits)):
         return GATHER_COST * lanes
-    return min(registers * 2 * abs(step), GATHER_COST * lanes)
+    return min(2 * plan.registers(lanes, bits * abs(step)), GATHER_COST * lanes)
 
 
 class LaneView:
@@ -107,13 +106,12 @@ class LaneView:
     @cached_property
     def widest(self) -> int:
         """The bits of the widest number that differs between lanes."""
-        return self.widest_but(())
+        held = (self.plan.element(buffer).bits for buffer in self.private)
+        return max([self.widest_of(self.varying), *held])
 
-    def widest_but(self, ignored: Iterable[Operation]) -> int:
-        values = self.varying.difference(result for op in ignored for result in op.results)
-        numbers = (value for value in values if not views.is_buffer(value))
-        widths = [self.plan.form(v).bits for v in numbers if views.type_of(v) != INDEX]
-        return max([8, *widths, *(self.plan.element(buffer).bits for buffer in self.private)])
+    def widest_of(self, values: Iterable[Value]) -> int:
+        numbers = (v for v in self.varying.intersection(values) if not views.is_buffer(v))
+        return max([8, *(self.plan.form(v).bits for v in numbers if views.type_of(v) != INDEX)])
 
     def is_possible(self) -> bool:
         """Whether the code generator can write the loop as a vector, at a bearable size."""

@@ -24,7 +24,7 @@ from hcl.backends.cpu.tuning.loops import (
     is_counted,
     loops_around,
 )
-from hcl.backends.cpu.tuning.sums import Update, add, update_by
+from hcl.backends.cpu.tuning.sums import Update, combine, updates_in
 from hcl.dialect import ops, views
 from hcl.dialect.affine import Affine, variables_of
 from hcl.dialect.builder import Builder
@@ -90,7 +90,7 @@ class _Histogram:
             for extent in table.shape:
                 indices.append(opened.enter_context(builder.looping("element", 0, extent)))
                 flat = flat * extent + indices[-1]
-            add(builder, builder.load(copies, [turn, flat], _PROVED), table.value, indices)
+            combine(builder, builder.load(copies, [turn, flat], _PROVED), table.value, indices)
 
 
 class _IterationCopier(Copier):
@@ -105,7 +105,7 @@ class _IterationCopier(Copier):
     def copy(self, op: Operation) -> None:
         if op == self._update.store.op:
             place = [Affine(self._turn), self.affine(flat_index(self._update.store))]
-            add(self.builder, self.value(self._update.term), self._copies, place)
+            combine(self.builder, self.value(self._update.term), self._copies, place)
         elif op not in self._update.steps:
             super().copy(op)
 
@@ -127,7 +127,7 @@ def _histogram_of(store: Access, tuning: Tuning) -> _Histogram | None:
         return None
     if is_argument(table) and has_dynamic_shapes(tuning.module):
         return None  # its memory may end before its last element
-    update = update_by(store, loop)
-    if update is None or can_fault_or_print(loop.op, tuning):
+    updates = updates_in(loop, tuning.ranges)
+    if [update.operator for update in updates] != [ops.ADD] or can_fault_or_print(loop.op, tuning):
         return None
-    return _Histogram(band, update)
+    return _Histogram(band, *updates)

@@ -28,15 +28,13 @@ from hcl.backends.cpu.tuning.loops import (
     loops_within,
 )
 from hcl.backends.cpu.tuning.packing import PackingCopier, Slice, slices_of
-from hcl.backends.cpu.tuning.pairing import SumLoop, sum_loop
-from hcl.backends.cpu.tuning.partial_sums import PartialSums
+from hcl.backends.cpu.tuning.partial_sums import Along, PartialSums
+from hcl.backends.cpu.tuning.reductions import Reduction, reductions_in
 from hcl.dialect import ops, views
 from hcl.dialect.affine import Affine, variables_of
 from hcl.dialect.builder import Builder
 from hcl.dialect.rewrite import Copier, erase, remove_dead_code
-from hcl.dialect.types import is_integer
 from hcl.dialect.views import Access, BufferKind, Loop, Operation
-from hcl.passes.analysis.updates import update_from
 from hcl.passes.analysis.work import most_runs
 
 _COSTLESS = (ops.CONSTANT.name, ops.INDEX.name, ops.CAST.name, *views.BUFFER_OPS)
@@ -46,8 +44,8 @@ _ASSUMED_TRIPS = 256  # of a loop whose bounds depend on data
 _MANY_GROUPS = 6  # beside which one more costs little
 _LOOP_OVERHEAD = 1.5  # of an iteration that holds nothing but another loop
 _SHUFFLES = 3  # for each register of a transposed tile
-_FOLD = 4  # for each halving of a vector of partial sums
-_JOINT_FOLD = 1.5  # the same, if the vectors of several sums are folded together
+_FOLD = 1.5  # for each halving of a vector of partial sums, of which several are folded together
+_LONE_FOLD = 4  # the same, of one by itself
 _LANES_ALONG = (128, 64, 32, 16, 8, 4)
 _UNALIGNED = 1.1  # how much more a load from a tensor costs than one from a copy
 
@@ -56,13 +54,13 @@ def vectorize(tuning: Tuning) -> None:
     """Strip-mine the parallel loop that gains most in each nest, into loops marked `LANES`.
 
     Each lane computes one output, so every sum keeps its order, be it saturating or of floats. Only
-    a sum of integers that does not saturate may instead be spread over the lanes.
+    a reduction of integers whose order makes no difference may instead be spread over the lanes.
     """
     nests = loops_within(tuning.module.op)
     if chosen := [vector for nest in nests for vector in _CostModel(tuning).choose(nest)]:
         for vector in chosen:
             vector.write()
-        if any(isinstance(vector, PartialSums) for vector in chosen):
+        if any(isinstance(vector, Along) for vector in chosen):
             remove_dead_code(tuning.module.op)
         tuning.rewritten(by="vectorize")
 
@@ -122,7 +120,7 @@ class _Choice:
     """One way to vectorise a nest, and its cost in instructions."""
 
     cost: float
-    vectors: list[_Vector | PartialSums] = field(default_factory=list)
+    vectors: list[_Vector | Along] = field(default_factory=list)
     is_ideal: bool = False  # its lanes are full and consecutive, so no loop around it does better
 
 
@@ -134,11 +132,11 @@ class _CostModel:
     offers: dict[Loop, _Choice | None] = field(default_factory=dict)
     """The best choice that makes each loop the vector, or None if it cannot be one."""
     counts: dict[Loop, Counter[Operation | None]] = field(default_factory=dict)
-    sums: dict[Loop, SumLoop | None] = field(default_factory=dict)
+    reductions: dict[Loop, list[Reduction]] = field(default_factory=dict)
     grouped: dict[Operation, int] = field(default_factory=dict)
     """The arithmetic of dot products, and how many iterations of it one instruction does."""
 
-    def choose(self, nest: Loop) -> list[_Vector | PartialSums]:
+    def choose(self, nest: Loop) -> list[_Vector | Along]:
         """The cheapest legal vectors.
 
         Dependence analysis is slow, so only the loops that win are tested. Those that fail lose
@@ -164,15 +162,15 @@ class _CostModel:
         if holds_ideal and cost <= self._trips(loop) * (inner[0].cost + _LOOP_OVERHEAD):
             return replace(plain, is_ideal=True)
         if loop not in self.offers:
-            self.offers[loop] = self._offer(loop, cost, has_loops=bool(inner))
+            self.offers[loop] = self._offer(loop, has_loops=bool(inner))
         offer = self.offers[loop]
         return offer if offer is not None and offer.cost < plain.cost else plain
 
     def _scalar_cost(self, loop: Loop) -> int:
         return self._trips(loop) * sum(self._counts(loop).values())
 
-    def _offer(self, loop: Loop, plain: float, has_loops: bool) -> _Choice | None:
-        """The best way to make `loop` the vector. Left as it is, it would cost `plain`."""
+    def _offer(self, loop: Loop, has_loops: bool) -> _Choice | None:
+        """The best way to make `loop` the vector."""
         view = LaneView(loop, self.tuning.plan)
         trips = self._trips(loop)
         stores = (access for access in chain(*view.shared.values()) if access.is_store)
@@ -185,50 +183,68 @@ class _CostModel:
         ):
             return None
         per_register = self.tuning.processor.vector_bits // view.widest
-        if not has_loops and self._is_plain_reduction(view):
-            if along := self._partial_sums(view):
-                return along
-            if trips >= 2 * per_register:  # LLVM vectorises along it, and then sums the lanes
-                return _Choice(plain / per_register + _FOLD * math.log2(per_register))
+        if not has_loops and (along := self._partial_sums(view)):
+            return along
         if is_sum:
             return None
         choices = self._vectors(view, per_register, has_loops)
         return min(choices, key=lambda choice: choice.cost, default=None)
 
     def _partial_sums(self, view: LaneView) -> _Choice | None:
-        """The choice of vectors along a sum, if the loop is one."""
+        """The choice of vectors along the loop, if it only has reductions."""
         loop = view.loop
-        total = self.sums[loop]
-        if total is None or not is_counted(loop) or is_threaded(loop.op):
+        reductions = self.reductions[loop]
+        if not reductions or is_threaded(loop.op):
             return None
-        if not view.varies(views.owner(total.update.term)):
+        if not is_counted(loop):
+            return self._left_to_llvm(view)
+        if not all(view.varies(views.owner(each.update.term)) for each in reductions):
             return None
         if can_fault_or_print(loop.op, self.tuning):
             return None
         band = band_around(loop)
-        term_bits = view.widest_but(total.update.steps)
         choices = []
         for around in (band[first:] for first in range(len(band) + 1)):
-            repeats = most_runs(around, self.tuning.ranges)
-            for lanes in _LANES_ALONG:
-                sums = PartialSums(total, around, repeats, lanes)
-                choices.append(self._along(sums, term_bits))
-        return min(filter(None, choices), key=lambda choice: choice.cost, default=None)
+            costs = [self._costs_along(view, reduction, around) for reduction in reductions]
+            if all(costs):
+                total = sum(min(options.values()) for options in costs)
+                best = [min(options, key=options.__getitem__) for options in costs]
+                choices.append(_Choice(total, [Along(best)]))
+        return min(choices, key=lambda choice: choice.cost, default=None)
 
-    def _along(self, sums: PartialSums, term_bits: int) -> _Choice | None:
-        """`sums` as a choice, unless it has no vector or one of over two registers."""
-        each = sum(self._counts(sums.sum.loop).values())
-        repeats = math.prod(map(self._trips, sums.around)) or 1
-        cost = float(sums.rest * each)
-        for lanes, steps in sums.stretches:
-            bits = max(term_bits, sums.type_for(steps).bits)
-            per_register = max(self.tuning.processor.vector_bits // bits, 1)
-            if lanes > 2 * per_register:
-                return None
-            registers = math.ceil(lanes / per_register)
-            cost += steps * (1 + registers * (each - 1))  # the registers share the jump
-            cost += registers * _JOINT_FOLD * math.log2(min(lanes, per_register)) / repeats
-        return _Choice(cost, [sums]) if sums.stretches else None
+    def _left_to_llvm(self, view: LaneView) -> _Choice | None:
+        """LLVM vectorises a reduction of any length by itself, if it reads consecutive elements."""
+        per_register = self.tuning.processor.vector_bits // view.widest
+        strides = {view.stride(access) for access in chain(*view.shared.values())}
+        if self._trips(view.loop) < 2 * per_register or not strides <= {-1, 0, 1}:
+            return None
+        folding = _LONE_FOLD * math.log2(per_register)
+        return _Choice(self._scalar_cost(view.loop) / per_register + folding)
+
+    def _costs_along(
+        self, view: LaneView, reduction: Reduction, around: list[Loop]
+    ) -> dict[PartialSums, float]:
+        """The cost of each vector of at most two registers that `reduction` could run in."""
+        within = [op for source in reduction.sources for op in views.walk(source)]
+        counted = [op for op in within if op in self._counts(view.loop)]
+        term_bits = view.widest_of(result for op in within for result in op.results)
+        repeats = math.prod(map(self._trips, around)) or 1
+        costs = {}
+        for most in _LANES_ALONG:
+            sums = PartialSums(reduction, around, most_runs(around, self.tuning.ranges), most)
+            cost = float(sums.rest * (len(counted) + 2))
+            for lanes, steps in sums.stretches:
+                bits = max(term_bits, sums.type_for(steps).bits)
+                registers = view.plan.registers(lanes, bits)
+                if registers > 2:
+                    break
+                term = sum(view.cost(op, lanes * reduction.terms, registers) for op in counted)
+                cost += steps * (term + registers + 1)  # with the update and the jump
+                cost += registers * _FOLD * math.log2(lanes / registers) / repeats
+            else:
+                if sums.stretches:
+                    costs[sums] = cost
+        return costs
 
     def _vectors(self, view: LaneView, per_register: int, has_loops: bool) -> Iterator[_Choice]:
         """A choice for each number of registers that the lanes could fill."""
@@ -344,26 +360,12 @@ class _CostModel:
                         pending.append(op)
                     elif op.name not in _COSTLESS and not _is_in_register(op):
                         found[op] = 1
-            dot = self.sums[loop] = sum_loop(loop, self.tuning)
-            if dot is not None:
-                arithmetic = [views.owner(dot.update.term), *dot.update.steps]
-                self.grouped.update(dict.fromkeys(arithmetic, dot.terms))
+            self.reductions[loop] = reductions_in(loop, self.tuning)
+            match self.reductions[loop]:
+                case [dot]:
+                    arithmetic = [views.owner(dot.update.term), *dot.update.steps]
+                    self.grouped.update(dict.fromkeys(arithmetic, dot.terms))
         return self.counts[loop]
-
-    def _is_plain_reduction(self, view: LaneView) -> bool:
-        """Whether the loop reads consecutive elements, and only sums them or keeps the greatest.
-
-        Any other operator counts too, if the order of its terms makes no difference.
-        """
-        accesses = [Access(op) for op in view.ops if op.name in (ops.LOAD.name, ops.STORE.name)]
-        updates = (update_from(load) for load in accesses if not load.is_store)
-        reduced = {update.store for update in updates if update is not None}
-        return all(
-            view.stride(access) == 0 and access in reduced and is_integer(access.buffer.element)
-            if access.is_store
-            else view.stride(access) in (-1, 0, 1)
-            for access in accesses
-        )
 
     def _trips(self, loop: Loop) -> int:
         trips = self.tuning.ranges.trips(loop)

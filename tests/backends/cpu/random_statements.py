@@ -1,5 +1,7 @@
 """Families of `random_kernels` that are written as C is, with variables, branches and tables."""
 
+import operator
+
 import numpy as np
 
 import hcl
@@ -107,13 +109,34 @@ TERMS = [
 ]
 
 
+def add_to(total, term):
+    total.v += term
+
+
+def keep_greater(total, term):
+    with hcl.if_(term > total.v):
+        total.v = term
+
+
+def by(function):
+    def update(total, term):
+        total.v = function(total.v, term)
+
+    return update
+
+
+OPERATORS = (hcl.minimum, hcl.maximum, operator.and_, operator.or_, operator.xor, operator.sub)
+UPDATES = [add_to, keep_greater, *map(by, OPERATORS)]
+
+
 def short_sums(rng, plain):
-    """Sums of about as many terms as just fit 8 or 16 bits, along rows and across them."""
+    """Sums of about as many terms as fit 8 or 16 bits, and other reductions, of rows or columns."""
     count, rows = rng.choice([1, 3, 37]), rng.choice([1, 1, 2, 9])
     length = rng.choice([3, 16, 29, 127, 128, 129, 255, 256, 257, 258, 1031, 8224])
     count = 1 if length > 2000 else count
     dtype, total, start = rng.choice(NARROW), rng.choice(ROOMY), rng.choice([0, 0, 1, 7, 250])
     term, is_guarded, is_along = rng.choice(TERMS), rng.random() < 0.3, rng.random() < 0.7
+    update, second = rng.choice([add_to] * 5 + UPDATES), rng.choice([None] * 9 + UPDATES)
     if plain is not None:
         count, length, dtype, total, is_along = 3, 257, hcl.UInt(8), hcl.Int(32), True
         term = TERMS[1]
@@ -123,11 +146,14 @@ def short_sums(rng, plain):
     def kernel(a, b):
         def element(n):
             t = hcl.scalar(-start if total.signed and start < 9 else start, "t", total)
+            other = hcl.scalar(1, "other", total)
             with hcl.for_(0, rows) as r, hcl.for_(0, length) as k:
                 at = (n, r, k) if is_along else (r, k, n)
                 with hcl.if_(a[at] >= b[at] if is_guarded else True):
-                    t.v += term(a[at], b[at])
-            return t.v * 5 // 3
+                    update(t, term(a[at], b[at]))
+                    if second:
+                        second(other, b[at])
+            return t.v * 5 // 3 + other.v
 
         return hcl.compute((count,), element, "out", hcl.Int(64))
 

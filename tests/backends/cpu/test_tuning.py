@@ -8,7 +8,7 @@ import pytest
 import hcl
 from benchmarks.steps import watched
 from hcl.backends.cpu import compile_module, compiler
-from hcl.backends.cpu.codegen.plan import ADDS_UP, TRANSPOSES, UNIFORM
+from hcl.backends.cpu.codegen.plan import FOLDS, TRANSPOSES, UNIFORM
 from hcl.backends.cpu.compiler import tuned_program
 from hcl.backends.cpu.jit import Processor
 from hcl.backends.cpu.tuning import STEPS, blocking, pairing
@@ -24,7 +24,7 @@ WIDE = Processor("", "+avx512bw")  # only for reading the text
 
 SEEDS = range(84)
 TRACES = ("masked.load", "masked.gather", ".packed", UNIFORM, TRANSPOSES, VALUE_RANGE, "sub.sat")
-TRACES += ("load volatile", ".extreme", ADDS_UP)
+TRACES += ("load volatile", ".extreme", FOLDS)
 X86_TRACES = ("pmulh.w", "pmadd", "pshuf.b")
 
 
