@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from typing import TypeAlias
 
 from mlir import ir
@@ -274,6 +274,12 @@ class Builder:
         loop = self.loop(name, lower, upper, attributes)
         with self.inside(loop.body):
             yield Affine.variable(loop.counter)
+
+    @contextmanager
+    def sweeping(self, name: str, shape: Sequence[int]) -> Iterator[list[Affine]]:
+        """Build inside a new loop for each dimension of `shape`, whose counters this yields."""
+        with ExitStack() as opened:
+            yield [opened.enter_context(self.looping(name, 0, extent)) for extent in shape]
 
     def branch(
         self, condition: Value, results: Sequence[Type] = (), *, with_else: bool = False

@@ -3,7 +3,7 @@
 A fragment is a run of statements of `top` that holds a loop: as a rule, one stage. It becomes a
 module of its own, which takes the tensors that it shares with the rest. That module says all that
 tuning may know, so its code cannot depend on any other stage. Statements that tuning must see
-together, because they share a number or a variable, stay in one fragment.
+together, because they share a number or write one variable, stay in one fragment.
 """
 
 from __future__ import annotations
@@ -83,6 +83,9 @@ class _Copy:
 def cut_fragments(module: Module) -> list[Fragment]:
     """Take the fragments out of `module`, in program order. If it has only one, that stays in."""
     _flatten(module)
+    for op in views.operations(module.top.body):
+        if op.name == ops.ALLOC.name:
+            _hand_over(Buffer(op.result))
     body = _Body(module)
     runs = [run for run in body.runs() if any(map(body.owns_loop, run))]
     if len(runs) < 2:
@@ -125,6 +128,29 @@ def _is_group(op: Operation, calls: CallGraph) -> bool:
         return False
     within = views.operations(views.blocks(op)[0])
     return any(inner.name in (views.STAGE_OP, views.CALL_OP) for inner in within)
+
+
+def _hand_over(local: Buffer) -> None:
+    """Give those that only read a finished variable a copy, so that they are not tied to it."""
+    users = users_in_block(local.value)
+    if not is_small(local) or not any(_is_tuned_as_a_whole(local, uses) for uses in users.values()):
+        return
+    statements = views.in_program_order(users)
+    readers: list[Operation] = []
+    while all(use.name == ops.LOAD.name for use in users[statements[-1]]):
+        readers.append(statements.pop())
+    if not readers:
+        return
+    siblings = views.operations(statements[-1].block)
+    later = siblings[siblings.index(statements[-1]) + 1 : siblings.index(readers[0]) + 1]
+    if not any(views.walk(op, views.CALL_OP, *LOOP_OPS) for op in later):
+        return
+    builder = Builder.after(statements[-1])
+    copy = builder.alloc(local.name, local.type)
+    with builder.sweeping(f"{local.name}.copy", local.shape) as indices:
+        builder.store(builder.load(local.value, indices), copy, indices)
+    for load in (use for reader in readers for use in users[reader]):
+        load.operands[0] = copy
 
 
 class _Body:

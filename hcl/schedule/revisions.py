@@ -135,11 +135,14 @@ class Edits:
 
     def _parts_after(self, excerpt: Excerpt, finished: dict[PartKey, Part]) -> dict[PartKey, Part]:
         """The context keeps its places, and all else of `finished` takes that of the stretch."""
-        listed = list(self.parts.items())
-        start = list(self.parts).index(next(iter(excerpt.stretch))) if excerpt.stretch else 0
-        stretch = [(key, part) for key, part in finished.items() if key not in excerpt.context]
-        listed[start : start + len(excerpt.stretch)] = stretch
-        parts = dict(listed)
+        keys = list(self.parts)
+        values = list(self.parts.values())
+        start = keys.index(next(iter(excerpt.stretch))) if excerpt.stretch else 0
+        replaced = slice(start, start + len(excerpt.stretch))
+        stretch = {key: part for key, part in finished.items() if key not in excerpt.context}
+        keys[replaced] = stretch
+        values[replaced] = stretch.values()
+        parts = dict(zip(keys, values, strict=True))
         for key, old in excerpt.context.items():
             if key not in finished:
                 del parts[key]

@@ -9,7 +9,6 @@ An element of a copy has all the bits of a register, so the counts are also wrap
 from __future__ import annotations
 
 import math
-from contextlib import ExitStack
 from dataclasses import dataclass
 from functools import partial
 
@@ -83,13 +82,10 @@ class _Histogram:
 
     def _merge(self, builder: Builder, copies: Value) -> None:
         table = self.update.store.buffer
-        indices = []
-        flat = Affine()
-        with ExitStack() as opened:
-            turn = opened.enter_context(builder.looping("table", 0, _TABLES))
-            for extent in table.shape:
-                indices.append(opened.enter_context(builder.looping("element", 0, extent)))
-                flat = flat * extent + indices[-1]
+        with builder.sweeping("table", [_TABLES, *table.shape]) as (turn, *indices):
+            flat = Affine()
+            for index, extent in zip(indices, table.shape, strict=True):
+                flat = flat * extent + index
             combine(builder, builder.load(copies, [turn, flat], _PROVED), table.value, indices)
 
 

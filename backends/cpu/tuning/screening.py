@@ -11,7 +11,6 @@ Unlike speculation, this suits a nest that updates its arguments, or that `break
 from __future__ import annotations
 
 import math
-from contextlib import ExitStack
 
 from hcl.backends.cpu.codegen.plan import IN_BOUNDS, needs_check
 from hcl.backends.cpu.tuning.base import Tuning
@@ -91,9 +90,8 @@ def _scan(builder: Builder, table: Buffer, last: int) -> list[Value]:
     extremes = {row: builder.alloc(f"{table.name}.extreme", BufferType((), dtype)) for row in rows}
     for extreme in extremes.values():
         builder.store(zero, extreme, [], _PROVED)
-    with ExitStack() as opened:
-        loops = (builder.looping(f"{table.name}.scan", 0, extent) for extent in table.shape)
-        element = builder.load(table.value, list(map(opened.enter_context, loops)), _PROVED)
+    with builder.sweeping(f"{table.name}.scan", table.shape) as indices:
+        element = builder.load(table.value, indices, _PROVED)
         for row, extreme in extremes.items():
             before = builder.load(extreme, [], _PROVED)
             builder.store(builder.apply(row, [before, element], dtype), extreme, [], _PROVED)

@@ -12,7 +12,6 @@ The shift made each iteration wait for the last. Both new loops can be vectors.
 from __future__ import annotations
 
 import math
-from contextlib import ExitStack
 from dataclasses import dataclass
 from functools import partial
 
@@ -140,9 +139,7 @@ class _Window:
         return aligned(steps * size) // size
 
     def _copy(self, builder: Builder, line: Value, steps: int, *, inward: bool) -> None:
-        with ExitStack() as opened:
-            loops = (builder.looping(f"{self.buffer.name}.copy", 0, n) for n in self.buffer.shape)
-            indices = list(map(opened.enter_context, loops))
+        with builder.sweeping(f"{self.buffer.name}.copy", self.buffer.shape) as indices:
             ends = [(self.buffer.value, indices), (line, self.moved(indices, steps))]
             source, target = ends if inward else ends[::-1]
             builder.store(builder.load(*source, {IN_BOUNDS: True}), *target, {IN_BOUNDS: True})

@@ -194,7 +194,7 @@ class _CostModel:
         """The choice of vectors along the loop, if it only has reductions."""
         loop = view.loop
         reductions = self.reductions[loop]
-        if not reductions or is_threaded(loop.op):
+        if not reductions or is_threaded(loop.op) or self._trips(loop) < min(_LANES_ALONG):
             return None
         if not is_counted(loop):
             return self._left_to_llvm(view)

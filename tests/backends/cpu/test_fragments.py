@@ -59,6 +59,29 @@ def test_a_changed_or_added_stage_alone_is_compiled(compiled, changed, table_siz
     assert compiled == [True, False]  # the last only calls the stages
 
 
+@pytest.mark.parametrize("shape", [(1,), (3,)])
+def test_stages_between_a_sum_and_its_reader_are_compiled_alone(compiled, shape):
+    def check(shift):
+        def kernel(X):
+            total = hcl.compute(shape, lambda n: n, "total")
+            with hcl.for_(0, 16) as i:
+                total[0] += X[i]
+            Y = hcl.compute((16,), lambda i: X[i] + 1, "Y")
+            Z = hcl.compute((16,), lambda i: Y[i] >> shift, "Z")
+            return hcl.compute((16,), lambda i: Z[i] - total[i % shape[0]], "out")
+
+        given = np.arange(16) * 991
+        totals = np.resize([given.sum(), 1, 2][: shape[0]], 16)
+        result = hcl.build(hcl.create_schedule([hcl.placeholder((16,))], kernel))(given)
+        assert (result.asnumpy() == (given + 1 >> shift) - totals).all()
+
+    check(1)
+    assert compiled == [True] * 4 + [False]
+    compiled.clear()
+    check(2)
+    assert compiled == [True, False]
+
+
 @pytest.mark.parametrize("is_streamed", [False, True])
 def test_a_rescheduled_stage_alone_is_compiled(compiled, is_streamed):
     s = chain((1, 2, 3, 4))
