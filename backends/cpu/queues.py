@@ -14,7 +14,7 @@ from hcl.dialect.encoding import Value, encode_attribute, encode_type
 from hcl.dialect.module import Module
 from hcl.dialect.ops import Failure, Predicate
 from hcl.dialect.types import INDEX, BufferType, number
-from hcl.dialect.views import Direction, Function, Operation, Stream
+from hcl.dialect.views import Function, Operation, Stream
 from hcl.passes.analysis.calls import CallGraph, calls_in
 from hcl.passes.analysis.scope import Scope
 from hcl.passes.analysis.sequences import numbering
@@ -63,17 +63,20 @@ class StreamsToBuffers(Pass):
 class _Fork:
     """A process that only copies each word of the FIFO `source` to the FIFOs `copies`."""
 
+    name: str
     source: Value
     copies: dict[Value, Value]  # by the process's parameters
 
     def share_words(self) -> None:
         """Have the readers of the copies find their words in the source, by their own cursors."""
         for parameter, copy in self.copies.items():
-            if copy.type == self.source.type:
+            readers = [use for use in copy.uses if views.callee_name(use.owner) != self.name]
+            is_passed = any(self.source in list(use.owner.operands) for use in readers)
+            if copy.type == self.source.type and not is_passed:  # no call takes a buffer twice
                 for store in views.users(parameter):
                     rewrite.erase(store)
-                views.set_attributes(parameter, {views.DIRECTION: Direction.IN})
-                rewrite.replace(views.owner(copy), self.source)
+                for call, position in [(use.owner, use.operand_number) for use in readers]:
+                    call.operands[position] = self.source
 
 
 def _forks(module: Module) -> list[_Fork]:
@@ -94,11 +97,16 @@ def _fork_at(call: Operation, process: Function) -> _Fork | None:
     pushes = [op for op in users if op.name == ops.PUSH.name and op.block == pop.block]
     copied = (op.operands[0] for op in pushes if list(op.operands)[1:] == list(pop.results))
     copies = {parameter: streams[parameter] for parameter in copied}
-    declarations = map(views.definition, streams.values())
-    are_local = all(op is not None and op.block == call.block for op in declarations)
-    if not are_local or len(copies) != len(streams) - 1:
+    if len(copies) != len(streams) - 1 or not all(_is_channel(f, call) for f in streams.values()):
         return None
-    return _Fork(streams[pop.operands[0]], copies)
+    return _Fork(process.name, streams[pop.operands[0]], copies)
+
+
+def _is_channel(stream: Value, call: Operation) -> bool:
+    """Whether `stream` is a FIFO that is declared beside `call`, and that only calls use."""
+    declaration = views.definition(stream)
+    is_beside = declaration is not None and declaration.block == call.block
+    return is_beside and all(user.name == views.CALL_OP for user in views.users(stream))
 
 
 def _groups(module: Module) -> list[list[Value]]:

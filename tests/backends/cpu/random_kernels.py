@@ -12,9 +12,10 @@ import numpy as np
 import pytest
 
 import hcl
-from hcl.backends.cpu import compile_module
+from hcl.backends.cpu import compile_module, compiler
 from hcl.backends.cpu.jit import Processor
 from tests.backends.cpu.conftest import EAGER
+from tests.backends.cpu.imitation import ARM, AVX512, compile_or_imitate
 from tests.backends.cpu.kernels import edge_values
 from tests.backends.cpu.random_nests import RandomNest
 from tests.backends.cpu.random_statements import branches, clamped_windows, lookups, short_sums
@@ -317,7 +318,8 @@ def main():
     patch = pytest.MonkeyPatch()
     for setting in EAGER:
         patch.setattr(*setting)
-    host, *lesser = Processor.choices().values()
+    patch.setattr(compiler, "compile_object", compile_or_imitate)
+    host, *lesser = [*Processor.choices().values(), AVX512, ARM]
     if host.has("avxvnni"):
         lesser.append(Processor("generic", "+avx2,+avxvnni"))
     for seed in range(options.first, options.first + options.count):

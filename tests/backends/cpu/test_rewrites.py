@@ -6,38 +6,12 @@ import numpy as np
 import pytest
 
 import hcl
-from hcl.backends.cpu import compile_module
 from hcl.backends.cpu.compiler import tuned_program
 from hcl.backends.cpu.jit import Processor
-from hcl.backends.cpu.tuning.base import Tuning
 from hcl.backends.cpu.tuning.sums import plus
 from hcl.dialect import ops
 from hcl.dialect.types import BufferType
 from tests.backends.cpu import kernels
-
-
-@pytest.fixture
-def run(eager, monkeypatch):
-    """Give a kernel's result on this CPU and on lesser ones, and keep the steps that acted."""
-    rewritten = Tuning.rewritten
-
-    def watch(tuning, by):
-        run.steps.add(by)
-        rewritten(tuning, by)
-
-    def run(kernel, *inputs):
-        ports = [hcl.placeholder(x.shape, dtype=str(x.dtype)) for x in inputs]
-        module = hcl.lower(hcl.create_schedule(ports, kernel), integer=True)
-        first, *others = (
-            compile_module(module, tune=True, processor=each)(*inputs).asnumpy()
-            for each in (Processor.host(), Processor("generic", "+sse2" * Processor.host().is_x86))
-        )
-        assert all((first == other).all() for other in others)
-        return first
-
-    run.steps = set()
-    monkeypatch.setattr(Tuning, "rewritten", watch)
-    return run
 
 
 def noise(dtype, *shape):

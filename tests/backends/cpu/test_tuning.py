@@ -14,6 +14,7 @@ from hcl.backends.cpu.jit import Processor
 from hcl.backends.cpu.tuning import STEPS, blocking, pairing
 from hcl.backends.cpu.tuning.ranges import VALUE_RANGE
 from tests.backends.cpu import random_kernels
+from tests.backends.cpu.imitation import ARM, AVX512, compile_or_imitate
 from tests.backends.cpu.kernels import compiled
 from tests.backends.cpu.random_nests import RandomNest
 
@@ -28,7 +29,9 @@ TRACES += ("load volatile", ".extreme", FOLDS)
 X86_TRACES = ("pmulh.w", "pmadd", "pshuf.b")
 
 
-@pytest.mark.parametrize("processor", PROCESSORS, ids=["host", "avx2", "baseline"])
+@pytest.mark.parametrize(
+    "processor", [*PROCESSORS, AVX512, ARM], ids=["host", "avx2", "baseline", "avx512", "arm"]
+)
 def test_random_kernels_keep_their_bits_and_meet_every_step(processor, eager, monkeypatch):
     met, translate = set(), compiler.translate
 
@@ -41,7 +44,8 @@ def test_random_kernels_keep_their_bits_and_meet_every_step(processor, eager, mo
     monkeypatch.setattr(compiler, "STEPS", [watched(step, met) for step in STEPS])
     monkeypatch.setattr(compiler, "translate", watch_text)
     monkeypatch.setattr(compiler, "usable_cores", lambda: 2)
-    turn = PROCESSORS.index(processor)
+    monkeypatch.setattr(compiler, "compile_object", compile_or_imitate)
+    turn = PROCESSORS.index(processor) if processor in PROCESSORS else 0
     for seed in SEEDS[turn::3]:
         nest = RandomNest(seed)
         options = {"processor": processor, "threads": 1 + seed % 2, "tune": seed % 10 != 0}
@@ -53,7 +57,7 @@ def test_random_kernels_keep_their_bits_and_meet_every_step(processor, eager, mo
         random_kernels.check(family, turn, plain=True, processor=processor, threads=2)
     if HOST.has("avx512bw" if processor is HOST else "avx2"):  # other CPUs make other choices
         steps = set(STEPS)
-        if not processor.is_x86:
+        if not (processor.is_x86 or processor.has("dotprod")):
             steps.remove(pairing.pair_products)  # it has no instruction for them
         assert met >= {*steps, *TRACES, *X86_TRACES * processor.is_x86}
         assert ("vpdpbusd" in met) == processor.has("avx512vnni")
