@@ -25,14 +25,14 @@ def count(frame: Frame, out: Word[1]):
 
 
 @hcl.kernel
-def tone_curve(frame: Frame, out: Frame):
-    value: Word = 0
-    for y in range(SIDE):
+def shared_total(frame: Frame, out: Frame):
+    total: Word = 0
+    for y in range(SIDE - 15):
         for x in range(SIDE):
-            value = frame[y, x]
-            value = value * value >> 8
-            value = value * 200 >> 8
-            out[y, x] = value // 3
+            total = 0
+            for k in range(16):
+                total += frame[y + k, x]
+            out[y, x] = total // 16
 
 
 @hcl.kernel
@@ -82,4 +82,4 @@ class Idiom:
         return [*given, zeros(result.shape, result.dtype)]
 
 
-CASES = list(map(Idiom, (count, tone_curve, clamped_blur, product_in_place, dark_histogram)))
+CASES = list(map(Idiom, (count, shared_total, clamped_blur, product_in_place, dark_histogram)))

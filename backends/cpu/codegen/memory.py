@@ -153,7 +153,7 @@ def _load_lanes(
     count = lanes.count
     is_safe = lanes.mask is None or scope.plan.can_speculate(access)
     if step == 1 and (is_private or (is_safe and lanes.used == count)):
-        return code.load(address, form.across(count))
+        return load_run(scope, access.buffer, address, form.across(count))
     if step == 1 and is_safe and _is_cheap_in_pieces(scope, form):
         return shuffles.field_of(
             code, code.load(address, form.across(lanes.used)), 0, 1, lanes.used
@@ -171,6 +171,34 @@ def _load_lanes(
     place, suffix, where = _masked(scope, address, step, form)
     name = f"llvm.masked.{'load' if step == 1 else 'gather'}.{suffix}"
     return code.call(name, form, [place, where, scope.idle(access.value, form)])
+
+
+def load_run(scope: FunctionScope, buffer: Buffer, address: LLVMValue, form: Form) -> LLVMValue:
+    """Load consecutive elements."""
+    code = scope.code
+    piece = form.across(_lanes_at_once(scope, buffer, form))
+    places = (code.offset(address, at, form.bits // 8) for at in range(0, form.lanes, piece.lanes))
+    return code.joined([code.load(place, piece) for place in places])
+
+
+def store_run(scope: FunctionScope, buffer: Buffer, address: LLVMValue, value: LLVMValue) -> None:
+    code = scope.code
+    lanes = _lanes_at_once(scope, buffer, value.form)
+    for at in range(0, value.form.lanes, lanes):
+        piece = code.shuffle(value, range(at, at + lanes))
+        code.store(piece, code.offset(address, at, value.form.bits // 8))
+
+
+def _lanes_at_once(scope: FunctionScope, buffer: Buffer, form: Form) -> int:
+    """All the lanes of `form`, or a register's if LLVM may keep a shared local in registers.
+
+    It would take a load from the middle of a longer store bit by bit.
+    """
+    is_private = scope.lanes is not None and buffer.value in scope.lanes.private
+    is_small = buffer.kind is BufferKind.LOCAL and scope.plan.size(buffer) <= 2 * REGISTER_BYTES
+    if is_private or not is_small or form.lanes == 1 or form.lanes != padded(form.lanes):
+        return form.lanes
+    return min(form.lanes, scope.plan.register_bits // form.bits)
 
 
 def _is_cheap_in_pieces(scope: FunctionScope, form: Form) -> bool:
@@ -242,7 +270,7 @@ def store(scope: FunctionScope, op: Operation) -> None:
             value = code.select(lanes.mask, value, code.load(address, value.form))
         code.store(value, address)
     elif lanes is None or (step == 1 and lanes.mask is None and lanes.used == lanes.count):
-        code.store(value, address)
+        store_run(scope, access.buffer, address, value)
     elif step == 1 and lanes.mask is not None and _may_blend(scope, access):
         code.store(code.select(lanes.mask, value, code.load(address, value.form)), address)
     elif step == 1 and lanes.mask is None and _is_cheap_in_pieces(scope, value.form):

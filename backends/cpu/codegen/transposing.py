@@ -7,7 +7,7 @@ from hcl.backends.cpu.codegen.code import I64, Code, Form, LLVMValue, constant
 from hcl.backends.cpu.codegen.plan import padded
 from hcl.backends.cpu.codegen.scope import FunctionScope
 from hcl.dialect import ops, views
-from hcl.dialect.views import Access, Loop
+from hcl.dialect.views import Access, Buffer, Loop
 
 _ROW_BITS = 128  # shuffles within so many bits are the cheapest
 _LEAST_TILED_STRIDE = 5  # lanes that lie closer are copied faster by strided loads and stores
@@ -44,7 +44,7 @@ def copy_rows(scope: FunctionScope, loop: Loop) -> bool:
     if is_dense(step, trips):
         scope.values[loop.counter] = constant(0, I64)
         first, start = (memory.address_of(scope, access)[0] for access in (shared, own))
-        _copy_dense(scope, first, start, form, trips, inward=is_inward)
+        _copy_dense(scope, shared.buffer, first, start, trips, inward=is_inward)
         return True
     if (side := tile_side(form, lanes.used, trips, step)) < 2:
         return False
@@ -69,20 +69,27 @@ def copy_rows(scope: FunctionScope, loop: Loop) -> bool:
 
 
 def _copy_dense(
-    scope: FunctionScope, rows: LLVMValue, copy: LLVMValue, form: Form, run: int, *, inward: bool
+    scope: FunctionScope,
+    buffer: Buffer,
+    rows: LLVMValue,
+    copy: LLVMValue,
+    run: int,
+    *,
+    inward: bool,
 ) -> None:
     """Copy the runs of all lanes, which lie end to end at `rows`, by one load or store."""
     assert scope.lanes is not None
     code = scope.code
     used = scope.lanes.used
+    form = scope.plan.element(buffer)
     columns = [code.offset(copy, n * scope.width, form.bits // 8) for n in range(run)]
     if inward:
-        whole = code.load(rows, form.across(run * used))
+        whole = memory.load_run(scope, buffer, rows, form.across(run * used))
         for n, column in enumerate(columns):
             code.store(shuffles.widened_field_of(code, whole, n, run, used), column)
     else:
         fields = [code.load(column, form.across(scope.width)) for column in columns]
-        code.store(shuffles.interleaved(code, fields, used), rows)
+        memory.store_run(scope, buffer, rows, shuffles.interleaved(code, fields, used))
 
 
 def _floor_power_of_two(number: int) -> int:

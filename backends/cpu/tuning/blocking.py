@@ -10,8 +10,9 @@ from mlir import ir
 from hcl.backends.cpu.codegen.plan import FOLDS, LANES, ROLLED, padded
 from hcl.backends.cpu.jit import Processor
 from hcl.backends.cpu.tuning.base import Tuning
-from hcl.backends.cpu.tuning.lanes import LaneView
+from hcl.backends.cpu.tuning.lanes import GATHER_COST, LaneView
 from hcl.backends.cpu.tuning.loops import (
+    accesses_in,
     are_nested,
     can_strip_mine,
     in_groups,
@@ -93,7 +94,9 @@ def _busiest_sum(view: LaneView, tuning: Tuning) -> Access | None:
     busiest = max(stores, key=lambda store: rounds_of(store.op, tuning), default=None)
     if busiest is None:
         return None
-    terms = len(views.walk(view.loops_around(busiest.op)[0].op, ops.MUL.name))
+    loop = view.loops_around(busiest.op)[0].op
+    gathers = [access for access in accesses_in(loop) if view.stride(access) is None]
+    terms = len(views.walk(loop, ops.MUL.name)) + GATHER_COST * len(gathers)
     worth = _DOT_WORTH if _keeps_partial_sums(view) else max(terms, 1)
     if worth * rounds_of(busiest.op, tuning) < _MIN_ROUNDS:
         return None

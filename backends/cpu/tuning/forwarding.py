@@ -9,6 +9,7 @@ LLVM would do this too, but too late for hcl's ranges: the value has 10 bits, wh
 from __future__ import annotations
 
 import math
+from itertools import takewhile
 
 from mlir import ir
 
@@ -28,22 +29,64 @@ def forward_scalars(tuning: Tuning) -> None:
 
 def forward(root: Operation) -> bool:
     """Forward all that can be within `root`, and tell whether anything changed."""
-    scalars = {op.result for op in views.walk(root, ops.ALLOC.name) if _is_scalar(op.result)}
+    scalars = [op.result for op in views.walk(root, ops.ALLOC.name) if _is_scalar(op.result)]
     if not scalars:
         return False
     stages = [op for op in views.walk(root, views.STAGE_OP) if not views.walk(op, *LOOP_OPS)]
     for stage in stages:
         rewrite.dissolve(stage)  # or else its values could not be used after it
-    forwarder = _Forwarder(scalars)
+    forwarder = _Forwarder(set(scalars))
     for function in views.walk(root, views.FUNCTION_OP):
         forwarder.visit(views.Function(function).body, {})
     for op in forwarder.needless:
         rewrite.erase(op)
-    unread = [v for v in scalars if all(op.name == ops.STORE.name for op in views.users(v))]
-    for scalar in unread:
-        for op in [*views.users(scalar), views.owner(scalar)]:
+    changes = [_confine(scalar) for scalar in scalars]
+    return bool(stages or forwarder.needless) or any(changes)
+
+
+def _confine(scalar: Value) -> bool:
+    """Declare a scalar in the innermost block that starts it afresh for all its loads, if any.
+
+    The iterations of the loops around that block then no longer seem to depend on each other.
+    Tells whether anything changed.
+    """
+    declaration = views.owner(scalar)
+    users = views.users(scalar)
+    loads = [op for op in users if op.name == ops.LOAD.name]
+    if not loads:
+        for op in (*users, declaration):
             rewrite.erase(op)
-    return bool(stages or forwarder.needless or unread)
+        return True
+    start = _fresh_start(users, loads)
+    if start is None or start.block == declaration.block:
+        return False
+    for op in users:
+        if _holder_in(start.block, op) is None:
+            rewrite.erase(op)
+    declaration.move_before(start)
+    return True
+
+
+def _fresh_start(users: list[Operation], loads: list[Operation]) -> Operation | None:
+    """The store that is the first use of a scalar in the innermost block that has all its `loads`.
+
+    If the first use there is another op, a block further out may have such a store.
+    """
+    for op in (loads[0], *views.ancestors(loads[0])):
+        if op.name == views.FUNCTION_OP:
+            break
+        if all(_holder_in(op.block, load) is not None for load in loads):
+            holders = {_holder_in(op.block, user) for user in users} - {None}
+            first = views.in_program_order(holders)[0]
+            if first.name == ops.STORE.name:
+                return first
+    return None
+
+
+def _holder_in(block: ir.Block, op: Operation) -> Operation | None:
+    """The statement of `block` that is `op`, or holds it."""
+    around = takewhile(lambda parent: parent.name != views.FUNCTION_OP, views.ancestors(op))
+    return next((holder for holder in (op, *around) if holder.block == block), None)
 
 
 def _is_scalar(local: Value) -> bool:

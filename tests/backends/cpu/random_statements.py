@@ -70,18 +70,23 @@ def branches(rng, plain):
         rows, columns = 1, 70
     inputs = [hcl.placeholder((rows, columns + 1), name, rng.choice(NARROW)) for name in "ab"]
     count = rng.choice([2, 4, 7]) if plain is None else 0
-    has_row, has_column = (plain is None and rng.random() < 0.35 for _ in range(2))
+    has_row, has_column, has_spare = (plain is None and rng.random() < 0.35 for _ in range(3))
 
     def kernel(a, b):
         out = hcl.compute((rows, columns, 2), lambda y, x, c: y + x, "out", rng.choice(ROOMY))
         flat = hcl.compute((rows, columns), lambda y, x: x, "flat", rng.choice(NARROW))
         down = hcl.compute((columns,), lambda x: 0, "down", rng.choice(ROOMY))
+        spare = hcl.scalar(9, "spare", rng.choice(ROOMY))
         with hcl.for_(0, rows) as y:
             along = hcl.scalar(0, "along", rng.choice(ROOMY))
             with hcl.for_(0, columns) as x:
                 u, v = (hcl.scalar(a[y, x], name, rng.choice(ROOMY)) for name in "uv")
                 variables = [(u, 0), (v, 0), (flat, (y, x)), (out, (y, x, 0))]
                 variables += [(along, 0)] * has_row + [(down, x)] * has_column
+                if has_spare:
+                    variables += [(spare, 0)] * 2
+                    with hcl.if_(x < 2 if rng.random() < 0.2 else True):
+                        spare.v = b[y, x]
                 sources = [(a, (y, x)), (b, (y, x)), (b, (y, x + 1))]
                 Statements(rng, sources, variables).write(count)
                 if plain is not None:  # too long for selects, and with a local that lanes share
@@ -93,7 +98,7 @@ def branches(rng, plain):
                     with hcl.if_(b[y, x] > 0):
                         v.v = u.v
                 out[y, x, 1] = u.v * 3 + v.v + (down[x] if has_column else 0)
-            out[y, 0, 1] += along.v
+            out[y, 0, 1] += along.v + (spare.v if rng.random() < 0.2 else 0)
         return out, flat
 
     return hcl.create_schedule(inputs, kernel)
