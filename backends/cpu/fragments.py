@@ -13,8 +13,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from hcl.backends.cpu.codegen.arena import WRITTEN_FIRST, users_in_block
+from hcl.backends.cpu.codegen.buffers import LITERAL_BYTES
 from hcl.backends.cpu.codegen.layout import size_of
-from hcl.backends.cpu.codegen.memory import LITERAL_BYTES
 from hcl.backends.cpu.codegen.plan import FULL_SIZE
 from hcl.backends.cpu.tuning.inlining import can_be_copied
 from hcl.backends.cpu.tuning.ranges import set_element_range

@@ -8,7 +8,7 @@ from functools import partial, reduce
 
 from mlir import ir
 
-from hcl.backends.cpu.codegen import memory, numbers, sharing, shuffles, sites, transposing
+from hcl.backends.cpu.codegen import buffers, memory, numbers, sharing, shuffles, sites, transposing
 from hcl.backends.cpu.codegen.code import BIT, I64, POINTER, Form, LLVMValue, constant, vector
 from hcl.backends.cpu.codegen.context import CONTEXT, INTERRUPTED, POLL_WORK
 from hcl.backends.cpu.codegen.linking import Base, Linked, post_bases
@@ -28,7 +28,7 @@ _MIN_STRETCH = 64  # iterations between polls; with fewer, each iteration counts
 def block(scope: FunctionScope, source: ir.Block) -> None:
     for op in views.operations(source):
         for buffer, size in scope.translation.arena.cleared.get(op, ()):
-            memory.clear_if_inherited(scope, buffer, size)
+            buffers.clear_if_inherited(scope, buffer, size)
         if _is_outlined(scope, op):
             _outline(scope, op)
         else:
@@ -342,7 +342,7 @@ def _print(scope: FunctionScope, op: Operation) -> None:
 
 _RULES: dict[str, Callable[[FunctionScope, Operation], None]] = {
     **dict.fromkeys(views.FOR_OPS, _for),
-    **dict.fromkeys(views.BUFFER_OPS, memory.declare),
+    **dict.fromkeys(views.BUFFER_OPS, buffers.declare),
     # These two are written out wherever they are used.
     **dict.fromkeys((ops.CONSTANT.name, ops.INDEX.name), lambda scope, op: None),
     views.WHILE_OP: _while,

@@ -1,11 +1,10 @@
-"""Vectors across the iterations of a loop, however many loops lie within it."""
+"""Choosing the vectors of each nest: across the iterations of a loop, or along a reduction."""
 
 from __future__ import annotations
 
 import math
 from collections import Counter
 from collections.abc import Iterator
-from contextlib import ExitStack
 from dataclasses import dataclass, field, replace
 from functools import partial
 from itertools import chain
@@ -13,27 +12,24 @@ from itertools import chain
 from hcl.backends.cpu.codegen.layout import size_of
 from hcl.backends.cpu.codegen.plan import LANES, UNIFORM, padded
 from hcl.backends.cpu.codegen.transposing import is_dense, tile_side
+from hcl.backends.cpu.tuning.across import Across
 from hcl.backends.cpu.tuning.base import Tuning
 from hcl.backends.cpu.tuning.lanes import LaneView, access_cost
 from hcl.backends.cpu.tuning.loops import (
     band_around,
     can_fault_or_print,
     can_strip_mine,
-    copy_loops,
-    in_groups,
-    in_whole_groups,
     is_counted,
     is_parallel,
     is_threaded,
     loops_within,
 )
-from hcl.backends.cpu.tuning.packing import PackingCopier, Slice, slices_of
+from hcl.backends.cpu.tuning.packing import Slice, slices_of
 from hcl.backends.cpu.tuning.partial_sums import Along, PartialSums
 from hcl.backends.cpu.tuning.reductions import Reduction, reductions_in
 from hcl.dialect import ops, views
-from hcl.dialect.affine import Affine, variables_of
-from hcl.dialect.builder import Builder
-from hcl.dialect.rewrite import Copier, erase, remove_dead_code
+from hcl.dialect.affine import variables_of
+from hcl.dialect.rewrite import remove_dead_code
 from hcl.dialect.views import Access, BufferKind, Loop, Operation
 from hcl.passes.analysis.work import most_runs
 
@@ -76,51 +72,11 @@ def share_locals(tuning: Tuning) -> None:
 
 
 @dataclass(frozen=True)
-class _Vector:
-    """`loop` in groups of `lanes`, which work on copies of `slices`.
-
-    The loops `sunk` move from around it to within it, so that their iterations share the copies.
-    If it `overlaps`, the last group steps back to be a whole one, and needs no code of its own.
-    """
-
-    loop: Loop
-    lanes: int
-    slices: list[Slice]
-    sunk: list[Loop]
-    overlaps: bool
-
-    def write(self) -> None:
-        band = band_around(self.loop)
-        band = band[band.index(self.sunk[0]) :] if self.sunk else []
-        root = band[0].op if band else self.loop.op
-        outer = Copier(Builder.before(root))
-        with ExitStack() as loops:
-            copy_loops(outer, [loop for loop in band if loop not in self.sunk], loops)
-            cut = in_whole_groups if self.overlaps else in_groups
-            cut(outer.builder, self.loop, self.lanes, partial(self._write_group, outer))
-        erase(root)
-
-    def _write_group(self, outer: Copier, first: Affine, count: int) -> None:
-        builder = outer.builder
-        loop = self.loop
-        with ExitStack() as vector:
-            if count > 1:
-                lanes = builder.looping(f"{loop.name}.lane", 0, count, {LANES: True})
-                first += vector.enter_context(lanes)
-            slices = self.slices if count > 1 else []
-            copier = PackingCopier(builder, {**outer.indices, loop.counter: first}, slices)
-            with ExitStack() as loops:
-                copy_loops(copier, self.sunk, loops)
-                copier.copy_all(views.operations(loop.body))
-            copier.write_back()
-
-
-@dataclass(frozen=True)
 class _Choice:
     """One way to vectorise a nest, and its cost in instructions."""
 
     cost: float
-    vectors: list[_Vector | Along] = field(default_factory=list)
+    vectors: list[Across | Along] = field(default_factory=list)
     is_ideal: bool = False  # its lanes are full and consecutive, so no loop around it does better
 
 
@@ -136,7 +92,7 @@ class _CostModel:
     grouped: dict[Operation, int] = field(default_factory=dict)
     """The arithmetic of dot products, and how many iterations of it one instruction does."""
 
-    def choose(self, nest: Loop) -> list[_Vector | Along]:
+    def choose(self, nest: Loop) -> list[Across | Along]:
         """The cheapest legal vectors.
 
         Dependence analysis is slow, so only the loops that win are tested. Those that fail lose
@@ -144,7 +100,7 @@ class _CostModel:
         """
         while True:
             vectors = self._best(nest).vectors
-            loops = (vector.loop for vector in vectors if isinstance(vector, _Vector))
+            loops = (vector.loop for vector in vectors if isinstance(vector, Across))
             serial = [loop for loop in loops if not is_parallel(loop, self.tuning)]
             if not serial:
                 return vectors
@@ -277,7 +233,7 @@ class _CostModel:
             cost = (groups + 1 if overlaps else groups) * group_cost(lanes)
             if rest and not overlaps:
                 cost += group_cost(rest)
-            vector = _Vector(loop, lanes, packed, sunk if packed else [], overlaps)
+            vector = Across(loop, lanes, packed, sunk if packed else [], overlaps)
             yield _Choice(cost, [vector], is_consecutive and groups >= _MANY_GROUPS)
 
     def _would_spill(self, packed: list[Slice], lanes: int) -> bool:
