@@ -103,10 +103,10 @@ def _fork_at(call: Operation, process: Function) -> _Fork | None:
 
 
 def _is_channel(stream: Value, call: Operation) -> bool:
-    """Whether `stream` is a FIFO that is declared beside `call`, and that only calls use."""
+    """Whether `stream` is a FIFO that is declared beside `call`, and joins just two calls."""
     declaration = views.definition(stream)
     is_beside = declaration is not None and declaration.block == call.block
-    return is_beside and all(user.name == views.CALL_OP for user in views.users(stream))
+    return is_beside and [user.name for user in views.users(stream)] == [views.CALL_OP] * 2
 
 
 def _groups(module: Module) -> list[list[Value]]:

@@ -88,7 +88,10 @@ def _load_lanes(
             return gathers.look_up(scope, access.buffer, flat)
         if form.bits < _GATHERED_BITS and scope.plan.can_speculate(access):
             start = scope.get(access.buffer.value)
-            return gathers.lane_by_lane(code, start, scope.exact(flat), form)
+            positions = scope.exact(flat)
+            if lanes.mask is not None:  # the other lanes may have loaded what is not yet written
+                positions = code.select(lanes.mask, positions, 0)
+            return gathers.lane_by_lane(code, start, positions, form)
     form = form.across(count)
     place, suffix, where = _masked(scope, address, step, form)
     name = f"llvm.masked.{'load' if step == 1 else 'gather'}.{suffix}"

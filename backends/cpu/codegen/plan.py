@@ -26,6 +26,9 @@ from hcl.passes.analysis.ranges import Ranges
 IN_BOUNDS = "hcl.cpu.in_bounds"
 """On a load, a store or an op on numbers that needs no check."""
 
+PROVED = {IN_BOUNDS: True}
+"""The attributes of such an op."""
+
 ALARM = "hcl.cpu.alarm"
 """On a store that seldom runs, and sets a flag that no iteration reads, so it orders none."""
 

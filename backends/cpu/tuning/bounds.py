@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from hcl.backends.cpu.codegen.plan import IN_BOUNDS, needs_check
+from hcl.backends.cpu.codegen.plan import PROVED, needs_check
 from hcl.backends.cpu.tuning.base import Tuning
 from hcl.dialect import ops, views
 from hcl.dialect.views import Access
@@ -24,4 +24,4 @@ def prove_bounds(tuning: Tuning) -> None:
             (access,) = Nest.of(op, ranges.of).accesses
             if unproved_dimensions(access):
                 continue
-        views.set_attributes(op, {IN_BOUNDS: True})
+        views.set_attributes(op, PROVED)

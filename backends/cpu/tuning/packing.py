@@ -14,7 +14,7 @@ from functools import reduce
 from itertools import product, takewhile
 
 from hcl.backends.cpu.codegen.layout import size_of
-from hcl.backends.cpu.codegen.plan import IN_BOUNDS, ROLLED, TRANSPOSES
+from hcl.backends.cpu.codegen.plan import PROVED, ROLLED, TRANSPOSES
 from hcl.backends.cpu.tuning.lanes import LaneView
 from hcl.backends.cpu.tuning.loops import is_counted
 from hcl.backends.cpu.tuning.ranges import SAME_FORM, element_range, set_element_range
@@ -228,7 +228,7 @@ class PackingCopier(Copier):
             opened.enter_context(guarded(builder, tests))
             ends = [(part.buffer.value, subscripts), (copy, within)]
             source, target = ends if inward else ends[::-1]
-            builder.store(builder.load(*source, {IN_BOUNDS: True}), *target, {IN_BOUNDS: True})
+            builder.store(builder.load(*source, PROVED), *target, PROVED)
 
 
 def _unravelled(position: Affine, shape: Sequence[int]) -> list[Affine]:

@@ -10,7 +10,7 @@ from contextlib import ExitStack
 from dataclasses import dataclass
 
 from hcl.backends.cpu.codegen.code import holding, native_bits
-from hcl.backends.cpu.codegen.plan import FOLDS, IN_BOUNDS, LANES
+from hcl.backends.cpu.codegen.plan import FOLDS, LANES, PROVED
 from hcl.backends.cpu.tuning.loops import copy_loops
 from hcl.backends.cpu.tuning.reductions import DOT_BITS, Reduction
 from hcl.backends.cpu.tuning.sums import combine
@@ -21,8 +21,10 @@ from hcl.dialect.rewrite import Copier, erase
 from hcl.dialect.types import BufferType, Type, number
 from hcl.dialect.views import Loop
 
+NEED_A_TERM = (ops.MAX, ops.MIN, ops.AND)
+"""A narrow part of these starts from a value that would change the total, until it takes a term."""
+
 _LEAST_LANES = 4  # that a dot-product instruction takes
-_PROVED = {IN_BOUNDS: True}
 
 
 @dataclass(frozen=True, eq=False)
@@ -98,7 +100,7 @@ class PartialSums:
         parts = builder.alloc(f"{name}.parts", BufferType((lanes,), wide))
         with builder.looping(f"{loop.name}.lane", 0, lanes, {LANES: True}) as lane:
             part = builder.alloc(f"{name}.part", BufferType((), narrow))
-            builder.store(builder.constant(self._identity(narrow), narrow), part, [], _PROVED)
+            builder.store(builder.constant(self._identity(narrow), narrow), part, [], PROVED)
             loops = Copier(builder)
             with ExitStack() as opened:
                 copy_loops(loops, self.around, opened)
@@ -106,10 +108,10 @@ class PartialSums:
                 start = (step * lanes + lane) * terms + first
                 points = [{**loops.indices, loop.counter: start + n} for n in range(terms)]
                 combine(builder, self.reduction.write_terms(builder, points), part, [], operator)
-            widened = builder.cast(builder.load(part, [], _PROVED), wide)
-            builder.store(widened, parts, [lane], _PROVED)
+            widened = builder.cast(builder.load(part, [], PROVED), wide)
+            builder.store(widened, parts, [lane], PROVED)
         with builder.looping(f"{name}.part", 0, lanes, {FOLDS: operator.name}) as lane:
-            self.reduction.add_to_total(builder, builder.load(parts, [lane], _PROVED))
+            self.reduction.add_to_total(builder, builder.load(parts, [lane], PROVED))
 
 
 @dataclass(frozen=True)

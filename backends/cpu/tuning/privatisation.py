@@ -14,7 +14,7 @@ from functools import partial
 
 from hcl.backends.cpu.codegen.code import native_bits
 from hcl.backends.cpu.codegen.memory import flat_index
-from hcl.backends.cpu.codegen.plan import IN_BOUNDS, has_dynamic_shapes, is_argument
+from hcl.backends.cpu.codegen.plan import PROVED, has_dynamic_shapes, is_argument
 from hcl.backends.cpu.tuning.base import Tuning
 from hcl.backends.cpu.tuning.loops import (
     band_around,
@@ -37,7 +37,6 @@ _MAX_BYTES = 2048  # of one table: all of them must stay in the first cache
 _GAP = 16  # elements between tables, for a load waits on a store that is a whole page away
 _MIN_ROUNDS = 256  # for each element of the table
 _MAX_OPS = 60
-_PROVED = {IN_BOUNDS: True}
 
 
 def privatise_histograms(tuning: Tuning) -> None:
@@ -68,7 +67,7 @@ class _Histogram:
         size = math.prod(table.shape) + _GAP
         copies = before.alloc(f"{table.name}.copies", BufferType((_TABLES, size), word))
         with before.looping("table", 0, _TABLES) as t, before.looping("element", 0, size) as n:
-            before.store(before.constant(0, word), copies, [t, n], _PROVED)
+            before.store(before.constant(0, word), copies, [t, n], PROVED)
         self._merge(Builder.after(root), copies)
         builder = Builder.before(loop.op)
         in_groups(builder, loop, _TABLES, partial(self._count, builder, copies))
@@ -86,7 +85,7 @@ class _Histogram:
             flat = Affine()
             for index, extent in zip(indices, table.shape, strict=True):
                 flat = flat * extent + index
-            combine(builder, builder.load(copies, [turn, flat], _PROVED), table.value, indices)
+            combine(builder, builder.load(copies, [turn, flat], PROVED), table.value, indices)
 
 
 class _IterationCopier(Copier):

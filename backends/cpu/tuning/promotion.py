@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from itertools import chain, takewhile
 
-from hcl.backends.cpu.codegen.plan import IN_BOUNDS
+from hcl.backends.cpu.codegen.plan import PROVED
 from hcl.backends.cpu.tuning.base import Tuning
 from hcl.backends.cpu.tuning.loops import accesses_in, can_fault_or_print, is_counted, loops_within
 from hcl.backends.cpu.tuning.ranges import element_range, set_element_range
@@ -63,18 +63,17 @@ def _is_certain(store: Access, loop: Loop) -> bool:
 
 def _promote(loop: Loop, buffer: Buffer) -> None:
     accesses = [access for access in accesses_in(loop.op) if access.buffer == buffer]
-    proved = {IN_BOUNDS: True}
     indices = accesses[0].indices
     before = Builder.before(loop.op)
     after = Builder.after(loop.op)
     variable = before.alloc(f"{buffer.name}.element", BufferType((), buffer.element))
     set_element_range(variable, element_range(buffer.value))
-    before.store(before.load(buffer.value, indices, proved), variable, [], proved)
-    after.store(after.load(variable, [], proved), buffer.value, indices, proved)
+    before.store(before.load(buffer.value, indices, PROVED), variable, [], PROVED)
+    after.store(after.load(variable, [], PROVED), buffer.value, indices, PROVED)
     for access in accesses:
         builder = Builder.before(access.op)
         if access.is_store:
-            builder.store(access.value, variable, [], proved)
+            builder.store(access.value, variable, [], PROVED)
             erase(access.op)
         else:
-            replace(access.op, builder.load(variable, [], proved))
+            replace(access.op, builder.load(variable, [], PROVED))

@@ -67,7 +67,7 @@ def _element_range(local: Buffer, ranges: TightRanges) -> Interval | None:
 
 
 def _stored(stores: list[Access], ranges: TightRanges) -> Interval:
-    """The values that `stores` can store, and the zero that a local holds before them."""
+    """The values that `stores` can store, and the zero that a local holds until the first."""
     return reduce(Interval.union, (ranges.of(store.value) for store in stores), Interval.point(0))
 
 

@@ -12,7 +12,7 @@ from __future__ import annotations
 
 import math
 
-from hcl.backends.cpu.codegen.plan import IN_BOUNDS, needs_check
+from hcl.backends.cpu.codegen.plan import PROVED, needs_check
 from hcl.backends.cpu.tuning.base import Tuning
 from hcl.backends.cpu.tuning.loops import accesses_in, rounds_of
 from hcl.dialect import ops, views
@@ -27,7 +27,6 @@ from hcl.dialect.views import Access, Buffer, Loop
 from hcl.passes.analysis.faults import fault_of
 
 _UNCOPIED = (views.CALL_OP, ops.STATE.name)
-_PROVED = {IN_BOUNDS: True}
 
 
 def tables_of_subscripts(loop: Loop, tuning: Tuning) -> dict[Buffer, int]:
@@ -78,7 +77,7 @@ def screen(loop: Loop, lasts: dict[Buffer, int]) -> None:
     with builder.inside(fine):
         Copier(builder).copy(loop.op)
     for access in accesses_in(views.operations(fine)[-1]):
-        views.set_attributes(access.op, _PROVED)
+        views.set_attributes(access.op, PROVED)
     loop.op.move_before(views.terminator(doubtful))
 
 
@@ -89,13 +88,13 @@ def _scan(builder: Builder, table: Buffer, last: int) -> list[Value]:
     rows = [ops.MAX, ops.MIN] if dtype.signed else [ops.MAX]
     extremes = {row: builder.alloc(f"{table.name}.extreme", BufferType((), dtype)) for row in rows}
     for extreme in extremes.values():
-        builder.store(zero, extreme, [], _PROVED)
+        builder.store(zero, extreme, [], PROVED)
     with builder.sweeping(f"{table.name}.scan", table.shape) as indices:
-        element = builder.load(table.value, indices, _PROVED)
+        element = builder.load(table.value, indices, PROVED)
         for row, extreme in extremes.items():
-            before = builder.load(extreme, [], _PROVED)
-            builder.store(builder.apply(row, [before, element], dtype), extreme, [], _PROVED)
-    greatest, *least = (builder.load(extreme, [], _PROVED) for extreme in extremes.values())
+            before = builder.load(extreme, [], PROVED)
+            builder.store(builder.apply(row, [before, element], dtype), extreme, [], PROVED)
+    greatest, *least = (builder.load(extreme, [], PROVED) for extreme in extremes.values())
     limit = builder.constant(last, Interval.point(last).narrowest())
     tests = [builder.compare(Predicate.GE, value, zero) for value in least]
     return [builder.compare(Predicate.LE, greatest, limit), *tests]

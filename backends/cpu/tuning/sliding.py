@@ -16,7 +16,7 @@ from dataclasses import dataclass
 from functools import partial
 
 from hcl.backends.cpu.codegen.layout import aligned, size_of
-from hcl.backends.cpu.codegen.plan import IN_BOUNDS
+from hcl.backends.cpu.codegen.plan import PROVED
 from hcl.backends.cpu.tuning.base import Tuning
 from hcl.backends.cpu.tuning.loops import (
     accesses_in,
@@ -142,7 +142,7 @@ class _Window:
         with builder.sweeping(f"{self.buffer.name}.copy", self.buffer.shape) as indices:
             ends = [(self.buffer.value, indices), (line, self.moved(indices, steps))]
             source, target = ends if inward else ends[::-1]
-            builder.store(builder.load(*source, {IN_BOUNDS: True}), *target, {IN_BOUNDS: True})
+            builder.store(builder.load(*source, PROVED), *target, PROVED)
 
     def moved(self, indices: list[Affine], steps: Affine | int) -> list[Affine]:
         """Where an element of the window lies after `steps`. The line is in order of arrival."""

@@ -12,7 +12,7 @@ import math
 from collections.abc import Callable
 from functools import partial
 
-from hcl.backends.cpu.codegen.plan import ALARM, IN_BOUNDS, needs_check
+from hcl.backends.cpu.codegen.plan import ALARM, IN_BOUNDS, PROVED, needs_check
 from hcl.backends.cpu.codegen.work import Work
 from hcl.backends.cpu.tuning.base import Tuning
 from hcl.backends.cpu.tuning.loops import accesses_in, indices_in, loops_within, outlives_fault
@@ -68,9 +68,9 @@ def _rewrites(tuning: Tuning) -> list[Callable[[], None]]:
 def _speculate(loop: Loop, ranges: Ranges) -> None:
     builder = Builder.before(loop.op)
     alarm = builder.alloc("alarm", BufferType((), _FLAG))
-    builder.store(builder.constant(0, _FLAG), alarm, [], {IN_BOUNDS: True})
+    builder.store(builder.constant(0, _FLAG), alarm, [], PROVED)
     _SpeculativeCopier(builder, ranges, alarm).copy(loop.op)
-    raised = builder.load(alarm, [], {IN_BOUNDS: True})
+    raised = builder.load(alarm, [], PROVED)
     again = builder.branch(builder.compare(Predicate.NE, raised, builder.constant(0, _FLAG)))
     loop.op.move_before(views.terminator(views.blocks(again)[0]))
 
@@ -162,12 +162,15 @@ class _SpeculativeCopier(Copier):
         builder.finish(inside, [element])
         with builder.inside(outside):
             self._raise_alarm()
-            harmless = builder.constant(self._least(access.value), buffer.element)
+            harmless = builder.constant(self._harmless(access.value), buffer.element)
         builder.finish(outside, [harmless])
         return self.bind(access.value, choice.result)
 
-    def _least(self, value: Value) -> int:
-        return self._ranges.of(value).low if is_integer(views.type_of(value)) else 0
+    def _harmless(self, value: Value) -> int:
+        """A value within the range. Zero is where the bound of a sum starts counting from."""
+        if not is_integer(views.type_of(value)):
+            return 0
+        return Interval.point(0).clamped(self._ranges.of(value)).low
 
     def _raise_alarm(self) -> None:
         raised = self.builder.constant(1, _FLAG)

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from hcl.backends.cpu.codegen.plan import IN_BOUNDS
+from hcl.backends.cpu.codegen.plan import PROVED
 from hcl.dialect import ops, views
 from hcl.dialect.affine import Affine
 from hcl.dialect.builder import Builder
@@ -120,9 +120,9 @@ def combine(
 ) -> None:
     """Write an update of `buffer[indices]`, which is known to be in bounds."""
     element = Buffer(buffer).element
-    before = builder.load(buffer, indices, {IN_BOUNDS: True})
+    before = builder.load(buffer, indices, PROVED)
     if operator is ops.ADD:
         after = builder.cast(plus(builder, before, term), element)
     else:
         after = builder.apply(operator, [before, builder.cast(term, element)], element)
-    builder.store(after, buffer, indices, {IN_BOUNDS: True})
+    builder.store(after, buffer, indices, PROVED)

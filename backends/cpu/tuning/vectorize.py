@@ -7,7 +7,7 @@ from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from functools import partial
-from itertools import chain
+from itertools import chain, takewhile
 
 from hcl.backends.cpu.codegen.layout import size_of
 from hcl.backends.cpu.codegen.plan import LANES, UNIFORM, padded
@@ -25,7 +25,7 @@ from hcl.backends.cpu.tuning.loops import (
     loops_within,
 )
 from hcl.backends.cpu.tuning.packing import Slice, slices_of
-from hcl.backends.cpu.tuning.partial_sums import Along, PartialSums
+from hcl.backends.cpu.tuning.partial_sums import NEED_A_TERM, Along, PartialSums
 from hcl.backends.cpu.tuning.reductions import Reduction, reductions_in
 from hcl.dialect import ops, views
 from hcl.dialect.affine import variables_of
@@ -159,6 +159,9 @@ class _CostModel:
         if can_fault_or_print(loop.op, self.tuning):
             return None
         band = band_around(loop)
+        if any(each.update.operator in NEED_A_TERM for each in reductions):
+            sure = takewhile(lambda outer: self.tuning.ranges.trips(outer).low, reversed(band))
+            band = list(sure)[::-1]
         choices = []
         for around in (band[first:] for first in range(len(band) + 1)):
             costs = [self._costs_along(view, reduction, around) for reduction in reductions]
@@ -185,22 +188,26 @@ class _CostModel:
         counted = [op for op in within if op in self._counts(view.loop)]
         term_bits = view.widest_of(result for op in within for result in op.results)
         repeats = math.prod(map(self._trips, around)) or 1
-        costs = {}
-        for most in _LANES_ALONG:
-            sums = PartialSums(reduction, around, most_runs(around, self.tuning.ranges), most)
+
+        def registers_of(sums: PartialSums, lanes: int, steps: int) -> int:
+            return view.plan.registers(lanes, max(term_bits, sums.type_for(steps).bits))
+
+        def cost_of(sums: PartialSums) -> float:
             cost = float(sums.rest * (len(counted) + 2))
             for lanes, steps in sums.stretches:
-                bits = max(term_bits, sums.type_for(steps).bits)
-                registers = view.plan.registers(lanes, bits)
-                if registers > 2:
-                    break
+                registers = registers_of(sums, lanes, steps)
                 term = sum(view.cost(op, lanes * reduction.terms, registers) for op in counted)
                 cost += steps * (term + registers + 1)  # with the update and the jump
                 cost += registers * _FOLD * math.log2(lanes / registers) / repeats
-            else:
-                if sums.stretches:
-                    costs[sums] = cost
-        return costs
+            return cost
+
+        runs = most_runs(around, self.tuning.ranges)
+        options = (PartialSums(reduction, around, runs, lanes) for lanes in _LANES_ALONG)
+        return {
+            sums: cost_of(sums)
+            for sums in options
+            if sums.stretches and registers_of(sums, *sums.stretches[0]) <= 2
+        }
 
     def _vectors(self, view: LaneView, per_register: int, has_loops: bool) -> Iterator[_Choice]:
         """A choice for each number of registers that the lanes could fill."""

@@ -141,6 +141,7 @@ def short_sums(rng, plain):
     count = 1 if length > 2000 else count
     dtype, total, start = rng.choice(NARROW), rng.choice(ROOMY), rng.choice([0, 0, 1, 7, 250])
     term, is_guarded, is_along = rng.choice(TERMS), rng.random() < 0.3, rng.random() < 0.7
+    is_ragged = plain is None and rng.random() < 0.25
     update, second = rng.choice([add_to] * 5 + UPDATES), rng.choice([None] * 9 + UPDATES)
     if plain is not None:
         count, length, dtype, total, is_along = 3, 257, hcl.UInt(8), hcl.Int(32), True
@@ -152,7 +153,8 @@ def short_sums(rng, plain):
         def element(n):
             t = hcl.scalar(-start if total.signed and start < 9 else start, "t", total)
             other = hcl.scalar(1, "other", total)
-            with hcl.for_(0, rows) as r, hcl.for_(0, length) as k:
+            end = n % (rows + 1) if is_ragged else rows
+            with hcl.for_(0, end) as r, hcl.for_(0, length) as k:
                 at = (n, r, k) if is_along else (r, k, n)
                 with hcl.if_(a[at] >= b[at] if is_guarded else True):
                     update(t, term(a[at], b[at]))

@@ -65,3 +65,30 @@ def test_a_local_that_nothing_uses_is_not_cleared():
     f, found = kernels.compiled(module), [0]
     f(found)
     assert (found, f.memory.arena) == ([7], 4 * N)
+
+
+def test_a_lane_that_is_masked_off_takes_no_subscript_from_inherited_bytes():
+    size = 8192
+
+    @hcl.def_()
+    def keys_of(x, table, out):
+        keys = hcl.placeholder((size,), "keys", hcl.UInt(17))
+        with hcl.for_(0, size) as i:
+            with hcl.if_(x[i] > 0):
+                keys[i] = x[i] * 3
+                with hcl.for_(0, 16) as k:
+                    out[i] += table[keys[i]] * k
+            with hcl.else_():
+                keys[i] = 1
+        return keys
+
+    def kernel(x, table):
+        junk = hcl.compute((size,), lambda i: x[i] + 0x7F7F0000, "junk", "int32")
+        out = hcl.compute((size,), lambda i: junk[size - 1 - i] >> 30, "out", "int32")
+        keys = keys_of(x, table, out)
+        return hcl.compute((size,), lambda i: out[i] + keys[i], "both", "int32")
+
+    x, table = np.arange(size) % 3 - 1, np.full(1 << 17, 2)
+    ports = [hcl.placeholder(given.shape, dtype="int16") for given in (x, table)]
+    result = hcl.build(hcl.create_schedule(ports, kernel))(x, table)
+    assert (result.asnumpy() == np.where(x > 0, 1 + 240 + 3, 1 + 1)).all()

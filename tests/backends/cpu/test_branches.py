@@ -1,5 +1,7 @@
 """Variables, branches and tables keep their exact values, however the simulator holds them."""
 
+import operator
+
 import numpy as np
 import pytest
 
@@ -116,6 +118,22 @@ def test_a_reduction_runs_along_its_row(run, combine, start, reference):
     x[:, [17, 998, 1002]] = [[-100, -1, -4], [96, 70, 127], [-7, 1, 0]]
     assert (run(kernel, x) == reference.reduce(x.astype(int), axis=1, initial=start)).all()
     assert "<32 x i8>" in text_of(kernel, x) or "<16 x i32>" in text_of(kernel, x)
+
+
+@pytest.mark.parametrize(
+    ("combine", "start"), [(hcl.maximum, -999), (hcl.minimum, 999), (operator.and_, -1)]
+)
+def test_a_reduction_over_no_rows_keeps_its_first_value(run, combine, start):
+    def kernel(x):
+        def element(n):
+            total = hcl.scalar(start, dtype="int32")
+            with hcl.for_(0, n) as row, hcl.for_(0, 64) as k:
+                total.v = combine(total.v, x[row, k])
+            return total.v
+
+        return hcl.compute((3,), element, dtype="int32")
+
+    assert run(kernel, np.full((3, 64), 7, "uint8")).tolist() == [start, 7, 7]
 
 
 @pytest.mark.parametrize(
