@@ -82,7 +82,7 @@ def primitives(_rounds):
     many = layers(300)
     for name, apply in PRIMITIVES.items():
         short = statistics.median(time_along(few, apply) for _ in range(3))
-        long = time_along(many, apply)
+        long = statistics.median(time_along(many, apply) for _ in range(3))
         yield (
             f"{name}, on every other layer: {short:.3f} s for 30 and {long:.2f} s for 300, "
             f"{long / short:.1f} times"

@@ -20,7 +20,7 @@ def header(versions):
 
 
 def row(case, times):
-    cells = [f"{1000 * seconds:.3f}" for seconds in times.values()]
+    cells = [f"{1000 * seconds:.4f}" for seconds in times.values()]
     cells += [f"{ratio:.2f}x" for ratio in speedups(times).values()]
     return f"{_line(case.name, cells)}   {' '.join(f'{k}={v}' for k, v in case.sizes.items())}"
 

@@ -195,8 +195,9 @@ class BuiltFunction(ABC):
         for argument in arguments:
             if type(argument) is not Array or argument.layout != layouts[len(ready)]:
                 break
-            ready.append(argument.storage)
-            distinct.add(id(argument.storage))
+            storage = argument.storage
+            ready.append(storage)
+            distinct.add(id(storage))
         if len(distinct) == len(arguments):
             self._run(ready)
             return

@@ -40,6 +40,8 @@ _ASSUMED_TRIPS = 256  # of a loop whose bounds depend on data
 _MANY_GROUPS = 6  # beside which one more costs little
 _LOOP_OVERHEAD = 1.5  # of an iteration that holds nothing but another loop
 _SHUFFLES = 3  # for each register of a transposed tile
+_FAR_BYTES = 256 << 10  # of a copy that, with its source, overflows the second cache
+_FAR_COPY = 2  # how much more such a copy costs
 _FOLD = 1.5  # for each halving of a vector of partial sums, of which several are folded together
 _LONE_FOLD = 4  # the same, of one by itself
 _LANES_ALONG = (128, 64, 32, 16, 8, 4)
@@ -298,6 +300,8 @@ class _CostModel:
             element = _SHUFFLES * registers + lanes / side
         else:
             element = registers + access_cost(step, part.is_written, lanes, form.bits, view.plan)
+        if size_of(part.type) * padded(lanes) > _FAR_BYTES:
+            element *= _FAR_COPY
         copies = 2 if part.is_written and not part.is_overwritten else 1  # in and out, or one way
         return gain - copies * math.prod(part.type.shape) * element / reuses
 

@@ -1,4 +1,5 @@
 import copy
+from functools import reduce
 
 import numpy as np
 import pytest
@@ -77,7 +78,7 @@ def test_a_lane_that_is_masked_off_takes_no_subscript_from_inherited_bytes():
             with hcl.if_(x[i] > 0):
                 keys[i] = x[i] * 3
                 with hcl.for_(0, 16) as k:
-                    out[i] += table[keys[i]] * k
+                    out[i] = out[i] * 3 + table[keys[i]] * k
             with hcl.else_():
                 keys[i] = 1
         return keys
@@ -91,4 +92,5 @@ def test_a_lane_that_is_masked_off_takes_no_subscript_from_inherited_bytes():
     x, table = np.arange(size) % 3 - 1, np.full(1 << 17, 2)
     ports = [hcl.placeholder(given.shape, dtype="int16") for given in (x, table)]
     result = hcl.build(hcl.create_schedule(ports, kernel))(x, table)
-    assert (result.asnumpy() == np.where(x > 0, 1 + 240 + 3, 1 + 1)).all()
+    taken = reduce(lambda total, k: total * 3 + 2 * k, range(16), 1)
+    assert (result.asnumpy() == np.where(x > 0, taken + 3, 1 + 1)).all()
