@@ -20,7 +20,6 @@ from hcl.backends.cpu.queues import StreamsToBuffers
 from hcl.backends.cpu.team import usable_cores
 from hcl.backends.cpu.tuning import STEPS
 from hcl.backends.cpu.tuning.base import Tuning
-from hcl.backends.cpu.tuning.blocking import are_many
 from hcl.backends.cpu.tuning.threads import repays_helpers
 from hcl.backends.support.helpers import helped_by
 from hcl.dialect import views
@@ -74,8 +73,8 @@ class _Compiler:
     images: dict[str, bytes] = field(default_factory=dict)
     """The object files so far, by symbol. Fragments that differ only in their data share one."""
 
-    def entry_for(self, module: Module, variant: object) -> Entry | None:
-        return Entry(module, (variant, self.processor, self.threads)) if self.cached else None
+    def entry_for(self, module: Module, tune: bool) -> Entry | None:
+        return Entry(module, (tune, self.processor, self.threads)) if self.cached else None
 
     def literal(self, module: Module) -> Compiled:
         program = literal_program(module)
@@ -86,24 +85,23 @@ class _Compiler:
         rest = _prepared(module)
         is_marked = any(map(Parallel.on, views.walk(rest.op, *views.FOR_OPS)))
         fragments = cut_fragments(rest)
-        count = len(fragments)
         modules = [fragment.module for fragment in fragments]
-        entries = [self.entry_for(part, are_many(count)) for part in modules]
+        entries = [self.entry_for(part, tune=True) for part in modules]
         programs = {}
         with helped_by(self._jobs_for_helpers(modules, entries)):
             for fragment, entry in zip(fragments, entries, strict=True):
-                program = self._fragment(fragment.module, count, entry)
+                program = self._fragment(fragment.module, entry)
                 programs[views.callee_name(fragment.call)] = program
                 if program.layout.borrowed:
                     fragment.lend(program.layout.borrowed)
-        program, images = self._tuned_part(rest, count, programs)
+        program, images = self._tuned_part(rest, programs)
         if fragments and not (is_marked or repays_helpers(program.least_work)):
             program = replace(program, is_threaded=False)
         return program, {**self.images, **images}
 
-    def _fragment(self, module: Module, count: int, entry: Entry | None) -> Program:
-        """One of `count` fragments. Its object file joins `images`."""
-        compile_afresh = partial(self._tuned_part, module, count, {})
+    def _fragment(self, module: Module, entry: Entry | None) -> Program:
+        """A fragment. Its object file joins `images`."""
+        compile_afresh = partial(self._tuned_part, module, {})
         program, images = entry.compiled(compile_afresh) if entry else compile_afresh()
         self.images.update(images)
         return program
@@ -123,18 +121,19 @@ class _Compiler:
             bundle = Module.like(backward[0].op, {})  # so that they arrive in one context
             for module in backward[helper::helpers]:
                 module.op.clone(ip=Builder.at_end(bundle.body).point)
-            yield partial(self._fill_cache, bundle, len(fragments))
+            yield partial(self._fill_cache, bundle)
 
-    def _fill_cache(self, bundle: Module, count: int) -> None:
-        """A helper's job. `bundle` holds some of `count` fragments."""
+    def _fill_cache(self, bundle: Module) -> None:
+        """A helper's job. `bundle` holds some of the fragments."""
         for op in views.operations(bundle.body):
             module = Module(op).clone()
-            self._fragment(module, count, self.entry_for(module, are_many(count)))
+            self._fragment(module, self.entry_for(module, tune=True))
 
-    def _tuned_part(self, module: Module, count: int, called: Mapping[str, Program]) -> Compiled:
-        """One of `count` fragments, or the rest of their program, with its own object file."""
-        program = _tuned(Tuning(module, self.processor, self.threads, count), called)
-        is_large = are_many(count) or program.text.count("\n") >= _LARGE_PROGRAM
+    def _tuned_part(self, module: Module, called: Mapping[str, Program]) -> Compiled:
+        """A fragment, or the rest of a program, with its own object file."""
+        is_part = bool(called) or views.FRAGMENT in module.op.attributes
+        program = _tuned(Tuning(module, self.processor, self.threads, is_part), called)
+        is_large = program.text.count("\n") >= _LARGE_PROGRAM
         image = self.images.get(program.symbol)
         if image is None:
             image = compile_object(program.text, self.processor, 2 if is_large else 3)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from hcl.backends.cpu.tuning.blocking import block_registers, limit_unrolling
+from hcl.backends.cpu.tuning.blocking import block_registers
 from hcl.backends.cpu.tuning.bounds import prove_bounds
 from hcl.backends.cpu.tuning.forwarding import forward_scalars
 from hcl.backends.cpu.tuning.inlining import inline_calls
@@ -43,7 +43,6 @@ STEPS = (
     vectorize,
     pair_products,
     block_registers,  # fills the registers that the vectors leave unused
-    limit_unrolling,
     share_locals,
     share_large_loops,  # last: it weighs the loops as they will run
 )

@@ -20,8 +20,8 @@ class Tuning:
     module: Module
     processor: Processor
     threads: int
-    fragments: int = 0
-    """Into how many the program was cut, if the module is one of them or what is left of it."""
+    is_part: bool = False
+    """Whether the module is a fragment of its program, or what is left without the fragments."""
     remarks: list[str] = field(default_factory=list)
     """What the schedule asked for and will not get, for the user to be told."""
 

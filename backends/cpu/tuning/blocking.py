@@ -21,7 +21,6 @@ from hcl.backends.cpu.tuning.loops import (
     loops_around,
     loops_within,
     rounds_of,
-    vectors_of,
 )
 from hcl.dialect import ops, views
 from hcl.dialect.affine import Affine, variables_of
@@ -33,7 +32,6 @@ from hcl.passes.analysis.conditions import UNKNOWN, condition_of, leaves, variab
 _MAX_ROWS = 8
 _SCALAR_WORTH = 1 / 64  # what sharing a scalar is worth, beside a vector
 _LONG_SUM = 8
-_MANY_VECTORS = 100
 _MAX_OPS = 800  # in the loop, after it has been unrolled
 _MIN_ROUNDS = 500_000  # of the sums; fewer do not repay the time to compile
 _DOT_WORTH = 16  # of a round of partial sums: it has several terms, and the rows fold together
@@ -53,21 +51,6 @@ def block_registers(tuning: Tuning) -> None:
         erase(loop.op)
     if chosen:
         tuning.rewritten(by="block_registers")
-
-
-def limit_unrolling(tuning: Tuning) -> None:
-    """Among many vectors, mark `ROLLED` all but their innermost loops: LLVM's time would add up."""
-    vectors = vectors_of(tuning)
-    if not are_many(max(len(vectors), tuning.fragments)):
-        return
-    for vector in vectors:
-        for op in views.walk(vector, *views.FOR_OPS)[1:]:
-            if len(views.walk(op, *views.FOR_OPS)) > 1:
-                views.set_attributes(op, {ROLLED: True})
-
-
-def are_many(vectors: int) -> bool:
-    return vectors >= _MANY_VECTORS
 
 
 def _choose(vector: Loop, tuning: Tuning) -> tuple[Loop, int] | None:

@@ -70,7 +70,7 @@ def share_large_loops(tuning: Tuning) -> None:
     """
     work = Work(tuning.module, tuning.ranges, least=True)
     top = tuning.module.top.op
-    if tuning.threads > 1 and (tuning.fragments or repays_helpers(work.total(top))):
+    if tuning.threads > 1 and (tuning.is_part or repays_helpers(work.total(top))):
         for function in _functions_outside_loops(tuning):
             for loop in _large_loops(function.op, tuning, work):
                 views.set_attributes(loop.op, {THREADED: True})

@@ -11,7 +11,7 @@ from hcl.backends.cpu import compile_module, compiler
 from hcl.backends.cpu.codegen.plan import FOLDS, TRANSPOSES, UNIFORM
 from hcl.backends.cpu.compiler import tuned_program
 from hcl.backends.cpu.jit import Processor
-from hcl.backends.cpu.tuning import STEPS, blocking, pairing
+from hcl.backends.cpu.tuning import STEPS, pairing
 from hcl.backends.cpu.tuning.ranges import VALUE_RANGE
 from tests.backends.cpu import random_kernels
 from tests.backends.cpu.imitation import ARM, AVX512, compile_or_imitate
@@ -52,7 +52,6 @@ def test_random_kernels_keep_their_bits_and_meet_every_step(processor, eager, mo
         assert nest.computed(compiled(nest.module, **options)) == nest.expected(), seed
     for family in random_kernels.FAMILIES[:6]:  # these have two kinds
         random_kernels.check(family, turn, plain=False, processor=processor, threads=1)
-    monkeypatch.setattr(blocking, "_MANY_VECTORS", 1)
     for family in random_kernels.FAMILIES:
         random_kernels.check(family, turn, plain=True, processor=processor, threads=2)
     if HOST.has("avx512bw" if processor is HOST else "avx2"):  # other CPUs make other choices
@@ -234,17 +233,6 @@ def test_a_fault_in_an_inlined_function_names_the_tensor_as_that_function_does()
             compile_module(module, tune=tune)(*inputs)
         messages.append(str(raised.value))
     assert messages[0] == messages[1]
-
-
-def test_outer_loops_stay_rolled_among_many_vectors(monkeypatch):
-    def kernel(A):
-        r, c = hcl.reduce_axis(0, 3), hcl.reduce_axis(0, 3)
-        return hcl.compute((64,), lambda i: hcl.sum(A[r, i + c], [r, c]))
-
-    module = hcl.lower(schedule_of(kernel, np.zeros((3, 66), np.int32)), integer=True)
-    assert "unroll.disable" not in text_of(module)
-    monkeypatch.setattr(blocking, "_MANY_VECTORS", 1)
-    assert text_of(module).count("!llvm.loop") == 1
 
 
 def test_stages_that_differ_only_in_their_weights_are_compiled_once():
