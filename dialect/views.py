@@ -122,6 +122,16 @@ def ancestors(op: Operation) -> Iterator[Operation]:
         yield op
 
 
+def holder_in(block: ir.Block, op: Operation) -> Operation | None:
+    """The statement of `block` that is `op`, or holds it."""
+    for holder in (op, *ancestors(op)):
+        if holder.name == FUNCTION_OP:
+            break
+        if holder.block == block:
+            return holder
+    return None
+
+
 def in_program_order(siblings: Iterable[Operation]) -> list[Operation]:
     """Ops of one block, sorted with no walk of that block."""
 

@@ -25,7 +25,6 @@ from hcl.passes.analysis.conditions import TRUE, less
 from hcl.passes.analysis.nest import Reference
 from hcl.passes.analysis.scope import Level, Scope
 from hcl.passes.analysis.sequences import numbering
-from hcl.passes.lowering.dataflow.processes import holder_in
 from hcl.passes.ports import words
 from hcl.passes.ports.gearbox import Gearbox, Run, element_registers
 from hcl.passes.ports.layout import MAX_STREAM_WORD, Port
@@ -126,7 +125,7 @@ def _by_words(builder: Builder, whole: Run, lanes: int) -> Iterator[tuple[Affine
 def enclosing_statements(ops: Sequence[Operation]) -> Iterator[tuple[Operation, Operation]]:
     """The first and the last op that hold `ops`, for each block around them all, inside out."""
     for first in [ops[0], *views.ancestors(ops[0])][:-1]:
-        holders = [holder_in(first.block, op) for op in ops]
+        holders = [views.holder_in(first.block, op) for op in ops]
         if all(holder is not None for holder in holders):
             yield first, holders[-1]
 

@@ -22,8 +22,7 @@ def is_within(op: Operation, root: Operation) -> bool:
 
 def beside(op: Operation, other: Operation) -> Operation | None:
     """`op`, or the op around it, that stands in the block of `other`."""
-    outward = [op, *views.ancestors(op)][:-1]  # the last is the function
-    return next((outer for outer in outward if outer.block == other.block), None)
+    return views.holder_in(other.block, op)
 
 
 def joined(nests: Sequence[Nest]) -> Nest:

@@ -151,7 +151,7 @@ def users_in_block(local: Value) -> dict[Operation, list[Operation]]:
     home = views.owner(local).block
     found = defaultdict(list)
     for use in views.users(local):
-        found[next(op for op in (use, *views.ancestors(use)) if op.block == home)].append(use)
+        found[views.holder_in(home, use)].append(use)
     return found
 
 

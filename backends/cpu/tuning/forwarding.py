@@ -9,7 +9,6 @@ LLVM would do this too, but too late for hcl's ranges: the value has 10 bits, wh
 from __future__ import annotations
 
 import math
-from itertools import takewhile
 
 from mlir import ir
 
@@ -61,7 +60,7 @@ def _confine(scalar: Value) -> bool:
     if start is None or start.block == declaration.block:
         return False
     for op in users:
-        if _holder_in(start.block, op) is None:
+        if views.holder_in(start.block, op) is None:
             rewrite.erase(op)
     declaration.move_before(start)
     return True
@@ -75,18 +74,12 @@ def _fresh_start(users: list[Operation], loads: list[Operation]) -> Operation | 
     for op in (loads[0], *views.ancestors(loads[0])):
         if op.name == views.FUNCTION_OP:
             break
-        if all(_holder_in(op.block, load) is not None for load in loads):
-            holders = {_holder_in(op.block, user) for user in users} - {None}
+        if all(views.holder_in(op.block, load) is not None for load in loads):
+            holders = {views.holder_in(op.block, user) for user in users} - {None}
             first = views.in_program_order(holders)[0]
             if first.name == ops.STORE.name:
                 return first
     return None
-
-
-def _holder_in(block: ir.Block, op: Operation) -> Operation | None:
-    """The statement of `block` that is `op`, or holds it."""
-    around = takewhile(lambda parent: parent.name != views.FUNCTION_OP, views.ancestors(op))
-    return next((holder for holder in (op, *around) if holder.block == block), None)
 
 
 def _is_scalar(local: Value) -> bool:

@@ -136,10 +136,11 @@ class _Conversion:
         """A select. Between a sum and what it adds to, it is the term that is chosen."""
         builder = self._builder
         condition = self._branch.operands[0]
-        for total, start, order in ((on_true, on_false, 1), (on_false, on_true, -1)):
+        for total, start in ((on_true, on_false), (on_false, on_true)):
             if (update := _addition_to(start, total)) is not None:
                 term = update.operands[1]
-                terms = [term, builder.constant(0, views.type_of(term))][::order]
+                zero = builder.constant(0, views.type_of(term))
+                terms = (term, zero) if total == on_true else (zero, term)
                 chosen = builder.select(condition, *terms)
                 exact = plus(builder, start, chosen, ops.OPS[update.name])
                 return builder.cast(exact, views.type_of(total))

@@ -1,8 +1,10 @@
 """Filling only the borders of a large local, if its interior is written again before it is read.
 
-for i, j in (129, 129): t[i, j] = 0     ->      for j in 129: t[0, j] = 0
-for i, j in (128, 128):                         for i in 128: t[i + 1, 0] = 0
-    t[i + 1, j + 1] = f(t[i, j], ...)           ...
+    for i, j in (129, 129): t[i, j] = 0     ->      for j in 129: t[0, j] = 0
+    for i, j in (128, 128):                         for i in 128: t[i + 1, 0] = 0
+        t[i + 1, j + 1] = f(t[i, j], ...)           ...
+
+Tables of dynamic programming are often written so.
 """
 
 from __future__ import annotations

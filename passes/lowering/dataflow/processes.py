@@ -11,8 +11,6 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property
 
-from mlir import ir
-
 from hcl.dialect import extents, ops, rewrite, views
 from hcl.dialect.builder import Builder
 from hcl.dialect.directives import Lanes, OffChip, Route
@@ -46,11 +44,6 @@ def refusal(route: Route, reason: str, hint: str, notes: Iterable[Note] = ()) ->
 
 def is_within(op: Operation, outer: Operation) -> bool:
     return bool(op == outer) or outer in views.ancestors(op)
-
-
-def holder_in(block: ir.Block, op: Operation) -> Operation | None:
-    """The op of `block` that is `op` or holds it, if there is one."""
-    return next((outer for outer in (op, *views.ancestors(op)) if outer.block == block), None)
 
 
 def redirect(value: Value, within: Operation, other: Value) -> None:
@@ -95,7 +88,7 @@ class Region:
 
     def statement_of(self, op: Operation) -> Operation | None:
         """The op of the region's own block that is `op` or holds it."""
-        return holder_in(self.block, op)
+        return views.holder_in(self.block, op)
 
     def users(self, value: Value) -> list[Operation]:
         """The statements that use `value`, in order."""

@@ -25,7 +25,7 @@ from hcl.passes.analysis.nest import Reference, loop_depth
 from hcl.passes.analysis.pieces import pieces_of_subscripts
 from hcl.passes.analysis.scope import Scope
 from hcl.passes.analysis.sequences import Order, Visit
-from hcl.passes.lowering.dataflow.processes import holder_in, is_within
+from hcl.passes.lowering.dataflow.processes import is_within
 
 
 class Untappable(Exception):
@@ -95,7 +95,7 @@ def _tap(process: Operation, group: list[Reference]) -> Tap:
         if first == process:
             break
         scope = _scope_within(process, first)
-        holders = [holder_in(first.block, access.op) for access in group]
+        holders = [views.holder_in(first.block, access.op) for access in group]
         if len(scope.loops) != depth or any(holder is None for holder in holders):
             continue
         if not _is_predictable(scope, outer_depth, is_known):
